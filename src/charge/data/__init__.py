@@ -1,0 +1,1 @@
+"""Scenes, tasks, views and results: reading and writing them."""

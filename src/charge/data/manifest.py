@@ -1,0 +1,35 @@
+"""The manifest that marks a scene as rendered by Charge. A scene without one is the official release."""
+
+from typing import Any
+
+import msgspec
+
+MANIFEST_NAME = "charge.json"
+SCENE_FORMAT_VERSION = 1
+
+CONVENTIONS = {
+    "world": "Z up, metres",
+    "transformation_matrix": "world from camera; camera x right, y up, looking along -z",
+    "pixel_centre": "the top-left pixel's centre is (0.5, 0.5)",
+    "depth": "along the optical axis, in metres; inf in the sky",
+    "normals": "unit shading normals in world axes, facing the camera; 0 in the sky",
+    "flow": "pixels, x right and y down, to the next or previous frame; NaN where unknown",
+}
+
+
+class SceneObject(msgspec.Struct, frozen=True):
+    name: str
+    dynamic: bool
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format_version: int = SCENE_FORMAT_VERSION
+    charge_version: str
+    fps: float
+    shot_frames: int  # the whole shot's length at `fps`; the scene may hold a slice
+    conventions: dict[str, str] = msgspec.field(default_factory=CONVENTIONS.copy)
+    objects: dict[int, SceneObject] = {}  # by segmentation id; 0 is the sky
+    # For each task, the number of (training, test) cameras in the whole rig: fewer make a partial task.
+    task_cameras: dict[str, tuple[int, int]] = {}
+    rig: dict[str, Any] = {}
+    render: dict[str, Any] = {}

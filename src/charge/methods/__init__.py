@@ -1,0 +1,1 @@
+"""The interface of a view synthesis method, and the built-in ones."""

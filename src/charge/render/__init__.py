@@ -1,0 +1,1 @@
+"""Turning a Blender shot into a scene."""

@@ -1,0 +1,1 @@
+"""Progress and threads, for every other package."""

@@ -1,0 +1,30 @@
+"""Threaded mapping whose memory does not grow with the number of items."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, which under a batch system is not all of the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_threaded(
+    function: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Output]:
+    """Like `map`, in order, with at most two items per thread in flight. `items` is read by the caller's thread."""
+    threads = threads or usable_cores()
+    pending: deque[Future[Output]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            while pending and (len(pending) >= 2 * threads or pending[0].done()):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

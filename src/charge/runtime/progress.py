@@ -1,0 +1,51 @@
+"""Progress and notices, always on stderr, so that stdout holds nothing but a command's result."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import monotonic
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+_LOG_INTERVAL_S = 30.0
+# Markup is off because file and object names may hold brackets.
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def notify(message: str) -> None:
+    _console.print(message)
+
+
+def describe_duration(seconds: float) -> str:
+    for unit_s, unit in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * unit_s:
+            return f"{seconds / unit_s:.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """Yield a function to call after each of `total` steps: a bar on a terminal, rare lines in a log."""
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    started = logged = monotonic()
+    done = 0
+    with Progress(
+        *columns,
+        TimeRemainingColumn(),
+        console=_console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not _console.is_terminal,
+    ) as bar:
+        task = bar.add_task(title, total=total)
+
+        def advance() -> None:
+            nonlocal done, logged
+            done += 1
+            bar.advance(task)
+            if bar.disable and monotonic() - logged > _LOG_INTERVAL_S:
+                logged = monotonic()
+                left_s = (logged - started) / done * (total - done)
+                notify(f"{title}: {done}/{total}, about {describe_duration(left_s)} left")
+
+        yield advance
