@@ -1,0 +1,133 @@
+"""LPIPS v0.1 (Zhang et al., "The Unreasonable Effectiveness of Deep Features as a Perceptual Metric")."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+import torch
+
+from charge.errors import ChargeError
+from charge.metrics.image import require_image_pair
+from charge.metrics.lpips_convolutions import Convolutions, torch_convolutions
+from charge.metrics.lpips_weights import ALEXNET, VGG16, load_backbone, load_linear_layers
+
+# The backbone, and the value that black maps to. The 3D Gaussian Splatting code passes [0, 1] unscaled.
+VARIANTS = {"vgg": (VGG16, -1), "vgg-unscaled": (VGG16, 0), "alex": (ALEXNET, -1)}
+
+_INPUT_SHIFT = (-0.030, -0.088, -0.188)
+_INPUT_SCALE = (0.458, 0.448, 0.450)
+# The most values in one strip of features. A GPU needs larger strips to stay busy.
+_STRIP_VALUES_CPU = 2**23
+_STRIP_VALUES_GPU = 2**27
+
+
+@dataclass(frozen=True)
+class _Stage:
+    convolutions: Convolutions
+    channel_weights: torch.Tensor  # (C, 1, 1)
+    pool_px: int
+    halo_px: int | None  # the rows that a strip needs beyond its own; None if it cannot be cut into strips
+
+
+class Lpips:
+    """Call with two uint8 (H, W, 3) images. Threads may share one; they take turns, which bounds memory.
+
+    `weights` is a folder that holds the backbone's `model.safetensors`; by default it is downloaded once.
+    `device` is a PyTorch device; by default CUDA where there is one.
+    """
+
+    def __init__(self, variant: str = "vgg", weights: Path | None = None, device: str | None = None) -> None:
+        if variant not in VARIANTS:
+            raise ChargeError(f"There is no LPIPS variant {variant!r}. Choose from {', '.join(VARIANTS)}.")
+        self._backbone, self._black = VARIANTS[variant]
+        self._device = _usable_device(device)
+        self.device = str(self._device)
+        stages, checksum = load_backbone(self._backbone, weights)
+        self.description = {
+            "backbone": self._backbone.name,
+            "version": "0.1",
+            "input_range": [self._black, 1],
+            "checksum": f"sha256:{checksum}",
+        }
+        self._stages = [
+            _Stage(
+                torch_convolutions(layers, self._device),
+                self._per_channel(channel_weights),
+                pool_px,
+                # AlexNet's strides and overlapping pools straddle strips, and its features are small anyway.
+                halo_px=len(layers) if self._backbone is VGG16 else None,
+            )
+            for layers, channel_weights, pool_px in zip(
+                stages, load_linear_layers(self._backbone), self._backbone.pools_px, strict=True
+            )
+        ]
+        self._turn = Lock()
+
+    def __call__(self, truth: np.ndarray, render: np.ndarray) -> float:
+        require_image_pair(truth, render, "LPIPS", self._backbone.min_side_px)
+        # A caller's mixed precision would put the score outside the protocol's tolerance.
+        with self._turn, torch.inference_mode(), torch.autocast(self._device.type, enabled=False):
+            pair = [self._network_input(truth), self._network_input(render)]
+            distances = []
+            for stage in self._stages:
+                distance, pair = self._compare(stage, pair)
+                distances.append(distance)
+            return float(sum(distances))
+
+    def _per_channel(self, values: np.ndarray | tuple[float, ...]) -> torch.Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self._device)[:, None, None]
+
+    def _network_input(self, image: np.ndarray) -> torch.Tensor:
+        levels = torch.tensor(np.ascontiguousarray(image), device=self._device).permute(2, 0, 1).contiguous()
+        scaled = levels.float().mul_((1 - self._black) / 255).add_(self._black)
+        return scaled.sub_(self._per_channel(_INPUT_SHIFT)).div_(self._per_channel(_INPUT_SCALE))
+
+    def _compare(self, stage: _Stage, pair: list[torch.Tensor]) -> tuple[torch.Tensor, list[torch.Tensor]]:
+        """The stage's distance, and the next stage's inputs. Only those are ever whole in memory."""
+        distances = []
+        onward: list[list[torch.Tensor]] = [[], []]
+        for read, keep in self._strips(stage, *pair[0].shape[1:]):
+            features = [stage.convolutions(inputs[:, read])[:, keep] for inputs in pair]
+            for pieces, strip in zip(onward, features, strict=True):
+                pieces.append(_max_pool(strip, stage.pool_px))
+            truth, render = (_to_unit_length(strip) for strip in features)
+            distances.append(truth.sub_(render).square_().mul_(stage.channel_weights).sum(0))
+        return torch.cat(distances).mean(), [torch.cat(pieces, dim=1) for pieces in onward]
+
+    def _strips(self, stage: _Stage, height: int, width: int) -> Iterator[tuple[slice, slice]]:
+        """The input rows to convolve, and which of the resulting rows are untouched by the cuts."""
+        if stage.halo_px is None:
+            yield slice(None), slice(None)
+            return
+        budget = _STRIP_VALUES_CPU if self._device.type == "cpu" else _STRIP_VALUES_GPU
+        rows = max(budget // (width * len(stage.channel_weights)), 2)
+        rows -= rows % 2  # so that no cut splits a pooling window
+        for top in range(0, height, rows):
+            start = max(top - stage.halo_px, 0)
+            yield slice(start, top + rows + stage.halo_px), slice(top - start, top - start + rows)
+
+
+def _to_unit_length(features: torch.Tensor) -> torch.Tensor:
+    return features.div_(features.square().sum(0).sqrt_().add_(1e-10))
+
+
+def _max_pool(features: torch.Tensor, window_px: int) -> torch.Tensor:
+    """A new tensor, pooled with stride 2, or only copied for a window of 0."""
+    if window_px == 0:
+        return features.clone()
+    if window_px != 2:
+        return torch.max_pool2d(features, window_px, stride=2)
+    # Several times faster than max_pool2d on a CPU, and allows a last strip of one row.
+    _, height, width = features.shape
+    rows = torch.maximum(features[:, : height - 1 : 2], features[:, 1::2])
+    return torch.maximum(rows[:, :, : width - 1 : 2], rows[:, :, 1::2])
+
+
+def _usable_device(name: str | None) -> torch.device:
+    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:  # which one depends on PyTorch's build
+        raise ChargeError(f"PyTorch cannot use the device {name!r} here. Use 'cpu', or name none.") from error

@@ -1,0 +1,146 @@
+"""The networks behind LPIPS: their shapes, and finding, loading and verifying their weights."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file
+
+from charge.errors import ChargeError
+from charge.runtime.progress import notify
+
+_FILE_NAME = "model.safetensors"
+
+
+class Conv(NamedTuple):
+    """A convolution followed by ReLU. `index` is its place in torchvision's `features`."""
+
+    index: int
+    channels: int
+    kernel_px: int = 3
+    stride_px: int = 1
+    padding_px: int = 1
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str  # torchvision's
+    stages: tuple[tuple[Conv, ...], ...]  # LPIPS compares each stage's output
+    pools_px: tuple[int, ...]  # the max-pool after each stage, of stride 2; 0 for none
+    min_side_px: int
+    sha256: str | None  # of the convolutions' tensors, where it is known
+
+    @property
+    def repository(self) -> str:
+        return f"timm/{self.name}.tv_in1k"
+
+
+VGG16 = Backbone(
+    name="vgg16",
+    stages=(
+        (Conv(0, 64), Conv(2, 64)),
+        (Conv(5, 128), Conv(7, 128)),
+        (Conv(10, 256), Conv(12, 256), Conv(14, 256)),
+        (Conv(17, 512), Conv(19, 512), Conv(21, 512)),
+        (Conv(24, 512), Conv(26, 512), Conv(28, 512)),
+    ),
+    pools_px=(2, 2, 2, 2, 0),
+    min_side_px=16,
+    sha256="40acdda7c6b05249f81637b2571671ce938507c5f986db17af374cf62a2f42a6",
+)
+ALEXNET = Backbone(
+    name="alexnet",
+    stages=(
+        (Conv(0, 64, kernel_px=11, stride_px=4, padding_px=2),),
+        (Conv(3, 192, kernel_px=5, padding_px=2),),
+        (Conv(6, 384),),
+        (Conv(8, 256),),
+        (Conv(10, 256),),
+    ),
+    pools_px=(3, 3, 0, 0, 0),
+    min_side_px=31,
+    sha256=None,
+)
+
+
+class Layer(NamedTuple):
+    conv: Conv
+    weight: np.ndarray
+    bias: np.ndarray
+
+
+def load_linear_layers(backbone: Backbone) -> list[np.ndarray]:
+    """LPIPS v0.1's weight for each channel of each stage. `lpips_linear/LICENSE` credits their authors."""
+    tensors = load_file(Path(__file__).with_name("lpips_linear") / "v0.1.safetensors")
+    return [tensors[f"{backbone.name}.{stage}"] for stage in range(len(backbone.stages))]
+
+
+def load_backbone(backbone: Backbone, location: Path | None) -> tuple[list[list[Layer]], str]:
+    """Each stage's layers and their checksum, from a folder or file, or else from huggingface.co."""
+    path = _from_hub(backbone) if location is None else Path(location).expanduser()
+    path = path / _FILE_NAME if path.is_dir() else path
+    try:
+        stages = _read_stages(backbone, path)
+    except (OSError, SafetensorError, TypeError, ValueError) as error:
+        raise ChargeError(
+            f"{path}: cannot read {backbone.name} from it ({error}). {_remedy(backbone)}"
+        ) from error
+    digest = hashlib.sha256()
+    for layers in stages:
+        for layer in layers:
+            digest.update(layer.weight.data)
+            digest.update(layer.bias.data)
+    if backbone.sha256 not in (None, digest.hexdigest()):
+        raise ChargeError(
+            f"{path}: these are not the ImageNet weights that LPIPS was calibrated on (the checksum differs). "
+            + _remedy(backbone)
+        )
+    return stages, digest.hexdigest()
+
+
+def _read_stages(backbone: Backbone, path: Path) -> list[list[Layer]]:
+    with safe_open(path, "numpy") as file:
+
+        def read(name: str, *shape: int) -> np.ndarray:
+            tensor = file.get_tensor(name)
+            if tensor.shape != shape or tensor.dtype != np.float32 or not np.isfinite(tensor).all():
+                raise ValueError(f"{name} is not finite float32 of shape {shape}")
+            return tensor
+
+        stages: list[list[Layer]] = []
+        inputs = 3
+        for convs in backbone.stages:
+            stages.append([])
+            for conv in convs:
+                name, side = f"features.{conv.index}", conv.kernel_px
+                weight = read(f"{name}.weight", conv.channels, inputs, side, side)
+                stages[-1].append(Layer(conv, weight, read(f"{name}.bias", conv.channels)))
+                inputs = conv.channels
+    return stages
+
+
+def _from_hub(backbone: Backbone) -> Path:
+    import huggingface_hub
+
+    cached = huggingface_hub.try_to_load_from_cache(backbone.repository, _FILE_NAME)
+    if isinstance(cached, str):
+        return Path(cached)
+    notify(f"Downloading {backbone.repository} from huggingface.co, once, for LPIPS")
+    try:
+        return Path(huggingface_hub.hf_hub_download(backbone.repository, _FILE_NAME))
+    except Exception as error:  # the client's transports share no base class
+        raise ChargeError(
+            f"Cannot download {backbone.repository} from huggingface.co ({type(error).__name__}). "
+            + _remedy(backbone)
+        ) from error
+
+
+def _remedy(backbone: Backbone) -> str:
+    return (
+        f"For LPIPS's weights, name a folder that holds {_FILE_NAME} from {backbone.repository} (or the state "
+        f"dict of torchvision's pretrained {backbone.name}, saved under that name), or leave lpips out of "
+        "the metrics."
+    )
