@@ -1,8 +1,12 @@
 """The manifest that marks a scene as rendered by Charge. A scene without one is the official release."""
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
+
+from charge.data.files import read_json, write_json
+from charge.errors import ChargeError
 
 MANIFEST_NAME = "charge.json"
 SCENE_FORMAT_VERSION = 1
@@ -33,3 +37,28 @@ class Manifest(msgspec.Struct, kw_only=True):
     task_cameras: dict[str, tuple[int, int]] = {}
     rig: dict[str, Any] = {}
     render: dict[str, Any] = {}
+
+
+class _Version(msgspec.Struct):
+    format_version: int = SCENE_FORMAT_VERSION
+
+
+def read_manifest(scene_root: Path) -> Manifest | None:
+    path = scene_root / MANIFEST_NAME
+    if not path.exists():
+        return None
+    # The version is read alone first, because a newer format need not fit this schema.
+    version = read_json(path, _Version).format_version
+    if version > SCENE_FORMAT_VERSION:
+        raise ChargeError(
+            f"{path} has format version {version}, and this Charge reads up to {SCENE_FORMAT_VERSION}. "
+            "Upgrade charge-bench."
+        )
+    manifest = read_json(path, Manifest)
+    if manifest.fps <= 0:
+        raise ChargeError(f"{path}: `fps` is {manifest.fps}, and must be positive. Correct that field.")
+    return manifest
+
+
+def write_manifest(scene_root: Path, manifest: Manifest) -> None:
+    write_json(scene_root / MANIFEST_NAME, manifest)

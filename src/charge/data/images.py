@@ -1,0 +1,120 @@
+"""The one reader of picture files (PNG, WebP, JPEG), and the PNG writer."""
+
+import io
+import os
+import struct
+import warnings
+from pathlib import Path
+from typing import BinaryIO
+
+import imagecodecs
+import numpy as np
+
+from charge.data.files import read_bytes
+from charge.data.limits import MAX_IMAGE_BYTES, check_image_size, damaged
+from charge.errors import ChargeError
+
+_PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
+_PNG_HEADER_BYTES = len(_PNG_START) + 8
+
+
+def encode_png(pixels: np.ndarray) -> bytes:
+    # On rendered frames, run-length matching is both smaller and several times faster than zlib's default.
+    png = imagecodecs.PNG
+    return bytes(
+        imagecodecs.png_encode(np.ascontiguousarray(pixels), strategy=png.STRATEGY.RLE, filter=png.FILTER.UP)
+    )
+
+
+def png_is_whole(file: BinaryIO) -> bool:
+    if _png_size(file.read(_PNG_HEADER_BYTES)) is None:
+        return False
+    file.seek(-len(_PNG_END), os.SEEK_END)
+    return file.read() == _PNG_END
+
+
+def read_picture(path: Path) -> tuple[np.ndarray, str | None]:
+    """The stored uint8 or uint16 pixels (H, W[, C]), and the format's name if it is a lossy one.
+
+    The content decides the format, whatever the suffix. Palettes and 1-bit images come expanded.
+    """
+    data = read_bytes(path, MAX_IMAGE_BYTES)
+    size = _png_size(data)
+    if size is None:
+        return _decode_with_pillow(path, data)
+    check_image_size(path, *size)
+    try:
+        return imagecodecs.png_decode(data), None
+    except (imagecodecs.PngError, ValueError) as error:
+        raise damaged(path, "the PNG does not decode" if data.endswith(_PNG_END) else "no PNG end") from error
+
+
+def without_alpha(pixels: np.ndarray, source: object) -> np.ndarray:
+    """(H, W, 1) or (H, W, 3) colour. A translucent image has no colour until it has a background."""
+    pixels = np.atleast_3d(pixels)
+    if pixels.shape[2] in (1, 3):
+        return pixels
+    opaque = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1 - 0.5 / 255
+    if not (pixels[..., -1] >= opaque).all():
+        raise ChargeError(
+            f"{source} is translucent, and no background is stated. "
+            "Composite it over the background that you intend, and save it without alpha."
+        )
+    return pixels[..., :-1]
+
+
+def as_rgb(pixels: np.ndarray, source: object) -> np.ndarray:
+    """Grey or opaque pixels as (H, W, 3), with 16 bits rounded to 8. Floats stay floats."""
+    colour = without_alpha(pixels, source)
+    if colour.dtype == np.uint16:
+        colour = ((colour.astype(np.uint32) + 128) // 257).astype(np.uint8)
+    return np.repeat(colour, 3, axis=2) if colour.shape[2] == 1 else np.ascontiguousarray(colour)
+
+
+def read_rgb(path: Path) -> np.ndarray:
+    return as_rgb(read_picture(path)[0], path)
+
+
+def read_mask_levels(path: Path) -> np.ndarray:
+    """A mask's (H, W, 1) or (H, W, 3) values, before any threshold."""
+    return without_alpha(read_picture(path)[0], path)
+
+
+def read_mask(path: Path) -> np.ndarray:
+    levels = read_mask_levels(path)
+    bright = levels > np.iinfo(levels.dtype).max // 2
+    if bright.shape[2] > 1 and (bright != bright[..., :1]).any():
+        raise ChargeError(f"{path} is in colour, so its dynamic part is unclear. Save it in black and white.")
+    return np.ascontiguousarray(bright[..., 0])
+
+
+def read_ids(path: Path) -> np.ndarray:
+    ids = read_picture(path)[0]
+    if ids.ndim != 2:
+        raise ChargeError(f"{path} is in colour. Save object ids as a one-channel 16-bit PNG.")
+    return ids.astype(np.uint16, copy=False)
+
+
+def _png_size(header: bytes) -> tuple[int, int] | None:
+    if len(header) < _PNG_HEADER_BYTES or not header.startswith(_PNG_START):
+        return None
+    return struct.unpack_from(">II", header, len(_PNG_START))
+
+
+def _decode_with_pillow(path: Path, data: bytes) -> tuple[np.ndarray, str | None]:
+    from PIL import Image  # Here, to keep it off the start-up of commands that see only PNG.
+
+    try:
+        # Our own limit is the stricter, and has the better message.
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            picture = Image.open(io.BytesIO(data), formats=["JPEG", "WEBP"])
+        check_image_size(path, *picture.size)
+        pixels = np.array(picture.convert("RGBA" if picture.has_transparency_data else "RGB"))
+    except Image.UnidentifiedImageError:
+        raise damaged(path, "it is not a PNG, WebP or JPEG image") from None
+    except (OSError, Image.DecompressionBombError) as error:
+        raise damaged(path, error) from None
+    if picture.format != "WEBP":
+        return pixels, "JPEG"
+    return pixels, None if b"VP8L" in data else "lossy WebP"

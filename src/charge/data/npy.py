@@ -1,0 +1,59 @@
+"""NumPy files that hold one image. The header is judged first, and nothing is ever unpickled."""
+
+import io
+import math
+import os
+from pathlib import Path
+from tokenize import TokenError
+from typing import BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from charge.data.files import read_bytes
+from charge.data.limits import MAX_IMAGE_BYTES, check_image_size, damaged
+from charge.errors import ChargeError
+
+# NumPy parses the header as a Python literal, so a damaged one fails in any of these ways.
+_HEADER_ERRORS = ValueError, SyntaxError, TypeError, TokenError
+
+
+def encode_npy(array: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    np.save(file, np.ascontiguousarray(array), allow_pickle=False)
+    return file.getvalue()
+
+
+def npy_is_whole(file: BinaryIO) -> bool:
+    try:
+        shape, _, dtype = _read_header(file)
+    except _HEADER_ERRORS:
+        return False
+    return file.tell() + math.prod(shape) * dtype.itemsize <= file.seek(0, os.SEEK_END)
+
+
+def read_npy(path: Path) -> np.ndarray:
+    """A numeric array of two or three dimensions."""
+    file = io.BytesIO(read_bytes(path, MAX_IMAGE_BYTES))
+    try:
+        shape, _, dtype = _read_header(file)
+    except _HEADER_ERRORS:
+        raise damaged(path, "it has no .npy header; pickles and archives are never loaded") from None
+    if dtype.kind not in "fiub":
+        content = "pickled objects, which are never loaded" if dtype.hasobject else f"{dtype} values"
+        raise ChargeError(f"{path} holds {content}. Save a plain numeric array with numpy.save.")
+    if len(shape) not in (2, 3) or min(shape) < 1:
+        raise ChargeError(f"{path} has the shape {shape}. Save one image in each file.")
+    check_image_size(path, *sorted(shape, reverse=True)[:2])
+    file.seek(0)
+    if not npy_is_whole(file):
+        raise damaged(path, f"it is too short for its shape {shape}")
+    file.seek(0)
+    return npy_format.read_array(file, allow_pickle=False)
+
+
+def _read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
+    version = npy_format.read_magic(file)
+    if version not in ((1, 0), (2, 0)):
+        raise ValueError(f"version {version}")
+    return (npy_format.read_array_header_1_0 if version == (1, 0) else npy_format.read_array_header_2_0)(file)

@@ -1,0 +1,107 @@
+"""Opening a scene, ours or the release's, and its tasks."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from charge.data.layout import RELEASE_FPS, TASKS
+from charge.data.manifest import Manifest, read_manifest
+from charge.data.transforms import Transforms, no_transforms, read_transforms
+from charge.data.view import Views, ViewSource
+from charge.errors import ChargeError
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    scene: "Scene"
+    name: str
+    train: Views  # either is empty if the scene was rendered without those cameras
+    test: Views
+    downscale: int
+    frames: list[int]  # the frame ids that were selected
+    stored_frames: int  # how many the scene holds for this task
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    root: Path
+    manifest: Manifest | None  # None for the official release
+
+    @property
+    def fps(self) -> float:
+        return self.manifest.fps if self.manifest else RELEASE_FPS
+
+    @property
+    def task_names(self) -> list[str]:
+        # A render of only some cameras may lack one side of a task. In the release, that is a lost file.
+        enough = any if self.manifest else all
+        return [name for name in TASKS if enough(path.exists() for path in self._transforms_paths(name))]
+
+    def task(self, name: str, frames: slice | None = None, downscale: int = 1) -> Task:
+        """`frames` slices the task's sorted frames by position, in both its training and its test views."""
+        if name not in self.task_names:
+            raise self._no_such_task(name)
+        train_path, test_path = self._transforms_paths(name)
+        train, test = (
+            read_transforms(path, TASKS[name].setup) if path.exists() else no_transforms()
+            for path in (train_path, test_path)
+        )
+        if shared := set(train.image_paths) & set(test.image_paths):
+            raise ChargeError(
+                f"{train_path} and {test_path.name} both list {min(shared)}. "
+                "A test view must not be trained on: remove it from one of them."
+            )
+        stored = sorted({*train.frames.tolist(), *test.frames.tolist()})
+        chosen = sorted(stored[frames or slice(None)])
+        if not chosen:
+            raise ChargeError(
+                f"--frames selects none of the {len(stored)} frames of {name} in {self.root}. "
+                f"It counts positions from 0, not frame ids: choose within 0:{len(stored)}."
+            )
+        shortest_side = min(int(side.sizes.min()) for side in (train, test) if len(side))
+        if not 1 <= downscale <= shortest_side:
+            raise ChargeError(f"--downscale is {downscale}. For {self.root}, choose 1 to {shortest_side}.")
+        # Absolute, because a method may change the working directory.
+        source = ViewSource(self.root.absolute(), self.fps, self.manifest is None, downscale)
+
+        def views(side: Transforms) -> Views:
+            return Views(source, side.select(np.isin(side.frames, chosen)))
+
+        return Task(self, name, views(train), views(test), downscale, chosen, len(stored))
+
+    def _transforms_paths(self, name: str) -> tuple[Path, Path]:
+        files = TASKS[name]
+        return self.root / files.setup / files.train, self.root / files.setup / files.test
+
+    def _no_such_task(self, name: str) -> ChargeError:
+        choice = f"This scene's tasks: {', '.join(self.task_names) or 'none'}."
+        if name not in TASKS:
+            return ChargeError(f"{self.root}: unknown task {name!r}. {choice}")
+        missing = next(path for path in self._transforms_paths(name) if not path.exists())
+        if self.manifest and missing.parent.is_dir():
+            remedy = "If its render is unfinished, run the same render command again."
+        else:
+            remedy = "Render or download that setup."
+        return ChargeError(f"{missing} is missing, so there is no task {name}. {remedy} {choice}")
+
+
+def open_scene(path: str | os.PathLike[str]) -> Scene:
+    """Open the folder that holds `Dense`, `Sparse` or `Mono`. Only its manifest is read now."""
+    root = Path(path)
+    if not root.is_dir():
+        raise ChargeError(
+            f"{root} is not a folder. Name a scene: the folder that holds Dense, Sparse or Mono."
+        )
+    scene = Scene(root, read_manifest(root))
+    if any(next((root / files.setup).glob("transforms_*.json"), None) for files in TASKS.values()):
+        return scene
+    if scene.manifest:
+        raise ChargeError(
+            f"{root} has no transforms files: its render is unfinished. Run the same command again."
+        )
+    raise ChargeError(
+        f"{root} is not a scene: it has no transforms_*.json under Dense, Sparse or Mono. "
+        "Name the folder that holds those."
+    )
