@@ -18,3 +18,8 @@ def assorted(rng: np.random.Generator, palette: Sequence[str], count: int, sprea
     """Pick `count` colours from a palette, each a little lighter or darker, so that no two parts match."""
     picked = rng.choice([linear(code) for code in palette], count)
     return np.minimum(picked * rng.uniform(1 - spread, 1 + spread, (count, 1)), 0.9)
+
+
+def blend(colours: np.ndarray, code: str, share: np.ndarray) -> np.ndarray:
+    """Move each colour towards `code` by its share."""
+    return colours + (linear(code) - colours) * share[..., None]

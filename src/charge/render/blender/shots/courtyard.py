@@ -8,11 +8,11 @@ from . import props
 from .colours import assorted
 from .materials import weathered
 from .model import Model
-from .shapes import block, circle, cylinder, leaf, polar, vectors
+from .shapes import block, circle, cylinder, leaf, polar, scatter, vectors
 from .staging import daylight
 
 RADIUS = 10.0  # to the house fronts
-STOREY = 2.7
+STOREYS, STOREY = 2, 2.7
 PLASTER = ("#e6b566", "#d9805f", "#efe0c2", "#8fb5b2", "#e3a08a", "#c9c68f", "#a9bbd6")
 SHUTTERS = ("#2f6f73", "#33528a", "#7d2f2a", "#4d7040")
 BLOOMS = ("#e8384f", "#f7d038", "#d85cc0", "#f6f0e6")
@@ -65,7 +65,7 @@ def _paving(rng: Generator, material: bpy.types.Material) -> None:
 
 def _fallen_leaves(rng: Generator, material: bpy.types.Material, count: int = 1600) -> None:
     leaves = Model("Fallen leaves", material)
-    spots = polar(RADIUS * rng.uniform(0, 1, count) ** 0.7, rng.uniform(0, 2 * np.pi, count), 0.001)
+    spots = np.add(scatter(rng, count, 0.4, RADIUS), (0, 0, 0.001))
     colours = assorted(rng, ("#d9a12e", "#c4622a", "#8a9a35", "#8d4526"), count)
     sizes = rng.uniform(0.04, 0.09, (count, 1)) * np.ones(3)
     leaves.add(leaf(), colours, spots, vectors(z=rng.uniform(0, 2 * np.pi, count)), sizes)
@@ -74,8 +74,7 @@ def _fallen_leaves(rng: Generator, material: bpy.types.Material, count: int = 16
 
 def _house(house: Model, rng: Generator, width: float, colour: str) -> None:
     """A house whose front is the plane y = 0, facing -Y."""
-    storeys = 2
-    height = storeys * STOREY + rng.uniform(0, 1)
+    height = STOREYS * STOREY + rng.uniform(0, 1)
     trim = str(rng.choice(SHUTTERS))
     house.add(block(), colour, (0, 1.5, height / 2), size=(width, 3, height))
     house.add(block(taper=0.5), "#a8523a", (0, 1.5, height + 0.5), size=(width + 0.4, 3.9, 1))
@@ -89,7 +88,7 @@ def _house(house: Model, rng: Generator, width: float, colour: str) -> None:
 
     door = rng.integers(3)
     for bay, x in enumerate((-1.55, 0.0, 1.55)):
-        for storey in range(storeys):
+        for storey in range(STOREYS):
             if (bay, storey) == (door, 0):
                 _door(house, rng, x, trim)
             else:

@@ -94,5 +94,11 @@ def weathered(
     else:
         shader = node(tree, "BsdfPrincipled", Base_Color=colour, Roughness=roughness, Metallic=metallic)
         shader.distribution = "GGX"
-    node(tree, "OutputMaterial", Surface=shader.outputs[0])
+    # Bounced light is too blurred to show the noise, and Cycles skips a branch that has no weight.
+    plain = node(tree, "BsdfDiffuse", Color=combine(tree, "MULTIPLY", paint.outputs["Color"], (0.8,) * 3))
+    seen = node(tree, "MixShader")
+    branches = (node(tree, "LightPath").outputs["Is Camera Ray"], plain.outputs[0], shader.outputs[0])
+    for socket, branch in zip(seen.inputs, branches, strict=True):
+        feed(tree, socket, branch)
+    node(tree, "OutputMaterial", Surface=seen.outputs[0])
     return material

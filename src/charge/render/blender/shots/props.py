@@ -43,7 +43,7 @@ def flowerpot(model: Model, rng: Generator, at: ArrayLike, height: float, bloom:
 
 def tree(model: Model, rng: Generator, at: ArrayLike, height: float) -> None:
     fork = np.add(at, (0, 0, 0.45 * height))
-    model.add(tube([at, fork], [0.04 * height, 0.026 * height], 10), "#6d5540")
+    model.add(tube([np.asarray(at), fork], [0.04 * height, 0.026 * height], 10), "#6d5540")
     for angle in circle(6):
         tip = fork + height * polar(rng.uniform(0.1, 0.24), angle, rng.uniform(0.15, 0.45))
         model.add(tube([fork, tip], [0.018 * height, 0.005 * height]), "#6d5540")
@@ -77,3 +77,12 @@ def crate(model: Model, rng: Generator, at: ArrayLike, width: float, angle: floa
     spots = polar(0.1 * np.sqrt(np.arange(16)), 2.4 * np.arange(16), np.linspace(0.68, 0.56, 16))
     fruit = assorted(rng, ("#f08a1c", "#f2a423"), 16)
     model.add(ball(0.1 * width, 10), fruit, np.add(at, width * spots))
+
+
+def rocks(model: Model, rng: Generator, spots: np.ndarray, largest: float, palette: tuple[str, ...]) -> None:
+    """Half-buried stones, most of them small."""
+    stone = ball(sides=6)
+    stone = stone._replace(points=stone.points * (1 + 0.25 * np.sin(stone.points @ (5, 7, 3)))[:, None])
+    count = len(spots)
+    sizes = largest * rng.uniform(0.4, 1, (count, 1)) ** 2 * rng.uniform(0.6, 1, (count, 3))
+    model.add(stone, assorted(rng, palette, count), spots, rng.uniform(0, np.pi, (count, 3)), sizes)

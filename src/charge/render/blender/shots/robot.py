@@ -29,13 +29,13 @@ def build() -> None:
         (Parts("Robot", "#1fa0a8", "#ee7a22", paint, metal), _pose((0, 0, 0)), 1.0, 0.0),
         (
             Parts("Red robot", "#d9402f", "#33415e", paint, metal),
-            _pose((-0.98, -0.1, 0), (0, 0, 0.3)),
+            _pose((-1.02, -0.15, 0), (0, 0, 0.3)),
             0.68,
             0.1,
         ),
         (
             Parts("Gold robot", "#f2b92c", "#3a66b0", paint, metal),
-            _pose((0.98, -0.1, 0), (0, 0, -0.3)),
+            _pose((1.02, -0.15, 0), (0, 0, -0.3)),
             0.62,
             -0.12,
         ),

@@ -34,10 +34,10 @@ def surface(grid: np.ndarray, closed: bool = False) -> Shape:
         around = [cells[:-1, :-1], cells[:-1, 1:], cells[1:, 1:], cells[1:, :-1]]
         return np.concatenate(np.stack(around, axis=2))
 
-    index = np.arange(grid.size // 3).reshape(grid.shape[:2])
+    index = np.arange(grid.size // 3).reshape(len(grid), -1)
     if closed:
         index = np.hstack([index, index[:, :1]])
-    uv = np.stack(np.meshgrid(np.linspace(0, 1, index.shape[1]), np.linspace(0, 1, len(index))), axis=-1)
+    uv = np.stack(np.meshgrid(np.linspace(0, 1, len(index[0])), np.linspace(0, 1, len(index))), axis=-1)
     return Shape(grid.reshape(-1, 3), corners(index), corners(uv))
 
 
@@ -66,7 +66,8 @@ def torus(radius: float, thickness: float, sides: int = 24) -> Shape:
 def block(taper: float = 1) -> Shape:
     """A unit cube about the origin. Tapering its top makes a cheap stone, tile or roof."""
     square = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
-    rings = np.stack([vectors(*square.T, -0.5), vectors(*(taper * square.T), 0.5)])
+    x, y = square.T
+    rings = np.stack([vectors(x, y, -0.5), vectors(taper * x, taper * y, 0.5)])
     walls = surface(rings, closed=True)
     quads = np.vstack([walls.quads, [(3, 2, 1, 0), (4, 5, 6, 7)]])
     caps = [square * 0.5 + (0.25, 0.75), square * 0.5 + 0.75]
@@ -99,3 +100,8 @@ def tube(path: ArrayLike, radius: ArrayLike, sides: int = 6) -> Shape:
 def leaf() -> Shape:
     """One creased quad, a unit long, from the origin along X."""
     return surface(np.array([[(0, 0, 0), (0.45, -0.3, 0.08)], [(0.45, 0.3, 0.08), (1, 0, 0)]]))
+
+
+def scatter(rng: np.random.Generator, count: int, inner: float, outer: float) -> np.ndarray:
+    """Random points on the ground between two radii, thinning outwards, where fewer pixels see them."""
+    return polar(rng.uniform(inner, outer, count), rng.uniform(0, 2 * np.pi, count))

@@ -18,7 +18,7 @@ def daylight(azimuth: float, elevation: float, colour: str = "#fff0d8", strength
     _cheap_render_settings()
 
 
-def camera(target: tuple[float, float, float], distance: float, elevation: float = 15) -> None:
+def camera(target: tuple[float, ...], distance: float, elevation: float = 15) -> None:
     """Look at `target` from the front (-Y), the side from which every shot is meant to be seen."""
     lens = bpy.data.cameras.new("Camera")
     lens.lens, lens.sensor_width, lens.clip_start, lens.clip_end = 35, 36, 0.05, 2000
@@ -62,6 +62,6 @@ def _cheap_render_settings() -> None:
     scene.render.engine = "CYCLES"
     scene.view_settings.view_transform = "Khronos PBR Neutral"  # keeps colours, and rolls off highlights
     cycles = scene.cycles
-    cycles.max_bounces, cycles.diffuse_bounces, cycles.glossy_bounces = 2, 1, 2
+    cycles.max_bounces, cycles.diffuse_bounces, cycles.glossy_bounces = 1, 1, 1
     cycles.caustics_reflective = cycles.caustics_refractive = cycles.use_light_tree = False
     cycles.sample_clamp_indirect = 4
