@@ -9,7 +9,7 @@ from .colours import linear
 from .materials import GRAINED, weathered
 from .model import Model
 from .shapes import ball, block, cylinder, lathe, surface, torus, tube, vectors
-from .staging import camera
+from .staging import film
 from .tapestry import GOLD, IVORY, TEAL, tapestry
 
 FRAMES = 144
@@ -38,7 +38,7 @@ def build() -> None:
         ribbon.add(surface(RIBBON.grid(0)), np.tile(bars * linear(colour), (RIBBON.rows, 1)))
         shapes = [RIBBON.grid(time + 0.05) for time in times]
         deform(ribbon.place(np.add(HOIST, (0, 0, height)), turn), shapes)
-    camera((0, 0, HOIST[2]), 4.0, elevation=10)
+    film((0, 0, HOIST[2]), 4.0, elevation=10)
 
 
 def _pole() -> None:

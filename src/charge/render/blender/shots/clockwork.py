@@ -12,7 +12,7 @@ from .gears import Gear, add_wheel, train
 from .materials import GRAINED, MOTTLED, weathered
 from .model import Model
 from .shapes import ball, block, circle, cylinder, polar, rounded_box, torus, tube, vectors
-from .staging import camera
+from .staging import film
 
 FRAMES = 96
 BOUNDS = np.array([0.9, 0.36])  # half the mechanism's width and height: the shape of the picture
@@ -49,7 +49,7 @@ def build() -> None:
     _case(frame)
     frame.place(MOUNT.translation, MOUNT.to_euler())
     _bench(rng)
-    camera(tuple(MOUNT.translation), 2.0, elevation=20)
+    film(tuple(MOUNT.translation), 2.0, elevation=20)
 
 
 def _spin(model: Model, centre: np.ndarray, angles: np.ndarray) -> None:

@@ -58,7 +58,7 @@ def _knoll(rng: Generator) -> None:
 
 def _flowers(plants: Model, rng: Generator, roots: np.ndarray, bloom: str) -> None:
     height = rng.uniform(0.04, 0.08, len(roots)) * (1 + 2.5 * ease(distance(roots), 2, 5))
-    plants.add(leaf(), GRASS[2], roots, (0, -np.pi / 2, 0), vectors(height, 0.012, 0.01))
+    plants.add(leaf(), GRASS[2], roots, (0, -np.pi / 2, 0), vectors(height, 0.025, 0.06))
     heads = roots + vectors(z=height)
     petals = vectors(0, -0.4, rng.uniform(0, 1, (len(roots), 1)) + np.arange(5) * 2 * np.pi / 5)
     plants.add(leaf(), bloom, np.repeat(heads, 5, axis=0), petals, (0.03, 0.04, 0.03))

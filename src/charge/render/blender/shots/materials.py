@@ -51,8 +51,8 @@ def ramp(tree: bpy.types.NodeTree, value: bpy.types.NodeSocket, stops: Stops) ->
 
 
 def noise(tree: bpy.types.NodeTree, where: bpy.types.NodeSocket, roughness: float) -> bpy.types.NodeSocket:
-    """Four widely spaced octaves: they span sizes of 40 to 1 at a fraction of the usual cost."""
-    made = node(tree, "TexNoise", Vector=where, Scale=1, Detail=3, Lacunarity=3.4, Roughness=roughness)
+    """Five widely spaced octaves: they span sizes of 80 to 1 at a fraction of the usual cost."""
+    made = node(tree, "TexNoise", Vector=where, Scale=1, Detail=4, Lacunarity=3.0, Roughness=roughness)
     return made.outputs[0]
 
 

@@ -10,7 +10,7 @@ from .colours import assorted, linear
 from .materials import CHIPPED, GRAINED, weathered
 from .model import Model
 from .shapes import ball, block, circle, cylinder, lathe, polar, rounded_box, surface, torus, tube, vectors
-from .staging import camera
+from .staging import film
 
 FRAMES = 192
 LAP = 2.6  # seconds
@@ -40,7 +40,7 @@ def build() -> None:
     streamer = Model("Streamer", weathered("Streamer", 1, [(0, 1)]))
     streamer.add(surface(trails[0]), np.tile(stripes, (2, 1)))
     deform(streamer.place(), trails)
-    camera((0, 0, ALTITUDE), 4.8, elevation=8)
+    film((0, 0, ALTITUDE), 4.8, elevation=8)
 
 
 def _course(time: float) -> Vector:

@@ -12,7 +12,7 @@ from .animation import move, timeline
 from .materials import CHIPPED, weathered
 from .model import Model
 from .robot_parts import ANKLE_HEIGHT, ARM_BONE, LEG_BONE, Parts
-from .staging import camera
+from .staging import film
 
 FRAMES = 144
 BAR = 1.5  # seconds in which the dance repeats
@@ -49,7 +49,7 @@ def build() -> None:
             part = model.place()
             part.parent = root
             move(part, [pose[name] for pose in poses])
-    camera((0, 0, 0.6), 3.4)
+    film((0, 0, 0.6), 3.4)
 
 
 def _body(parts: Parts) -> dict[str, Model]:

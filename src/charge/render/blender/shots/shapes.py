@@ -59,7 +59,7 @@ def cylinder(radius: float, height: float, sides: int = 20) -> Shape:
 
 
 def torus(radius: float, thickness: float, sides: int = 24) -> Shape:
-    section = polar(thickness, np.linspace(-np.pi, np.pi, 9))[:, :2]
+    section = polar(thickness, np.linspace(-np.pi, np.pi, 11))[:, :2]
     return lathe(np.add(section, (radius, 0)), sides)
 
 

@@ -14,12 +14,13 @@ def daylight(azimuth: float, elevation: float, colour: str = "#fff0d8", strength
     light = bpy.data.lights.new("Sun", "SUN")
     light.energy, light.color, light.angle = strength, linear(colour), np.radians(1)
     _aimed(light, azimuth, elevation)
-    bpy.context.scene.world = _sky()
-    _cheap_render_settings()
+    scene = bpy.context.scene
+    scene.world = _sky()
+    scene.view_settings.view_transform = "Khronos PBR Neutral"  # keeps colours, and rolls off highlights
 
 
-def camera(target: tuple[float, ...], distance: float, elevation: float = 15) -> None:
-    """Look at `target` from the front (-Y), the side from which every shot is meant to be seen."""
+def film(target: tuple[float, ...], distance: float, elevation: float = 15) -> None:
+    """Set a shot up to render, looking at `target` from the front (-Y), the side it is made for."""
     lens = bpy.data.cameras.new("Camera")
     lens.lens, lens.sensor_width, lens.clip_start, lens.clip_end = 35, 36, 0.05, 2000
     obj = _aimed(lens, 0, elevation)
@@ -27,6 +28,8 @@ def camera(target: tuple[float, ...], distance: float, elevation: float = 15) ->
     scene = bpy.context.scene
     scene.camera = obj
     scene.render.resolution_x, scene.render.resolution_y = 2048, 858
+    scene.render.engine = "CYCLES"
+    _limit_light_paths()
 
 
 def _direction(azimuth: float, elevation: float) -> Vector:
@@ -57,11 +60,9 @@ def _sky() -> bpy.types.World:
     return world
 
 
-def _cheap_render_settings() -> None:
-    scene = bpy.context.scene
-    scene.render.engine = "CYCLES"
-    scene.view_settings.view_transform = "Khronos PBR Neutral"  # keeps colours, and rolls off highlights
-    cycles = scene.cycles
-    cycles.max_bounces, cycles.diffuse_bounces, cycles.glossy_bounces = 1, 1, 1
+def _limit_light_paths() -> None:
+    """For shots only: a model that stands in a set may hold glass, which needs more bounces."""
+    cycles = bpy.context.scene.cycles
+    cycles.max_bounces = cycles.diffuse_bounces = cycles.glossy_bounces = 1
     cycles.caustics_reflective = cycles.caustics_refractive = cycles.use_light_tree = False
     cycles.sample_clamp_indirect = 4
