@@ -1,4 +1,4 @@
-"""Losslessly compressed OpenEXR files, whose channels R, G[, B] hold a vector's x, y[, z]."""
+"""Compressed OpenEXR files, whose channels R, G[, B] hold a vector's x, y[, z]."""
 
 import io
 import os
@@ -16,12 +16,16 @@ _MAGIC = b"v/1\x01"
 _MAX_HEADER_BYTES = 4096  # ours takes about 350
 
 
-def encode_exr(vectors: np.ndarray) -> bytes:
-    """Encode (H, W, 2) or (H, W, 3) float16 or float32 values."""
+def encode_exr(vectors: np.ndarray, *, lossless: bool) -> bytes:
+    """Encode (H, W, 2) or (H, W, 3) float16 or float32 values.
+
+    Unless `lossless`, float32 values keep 16 significant bits (PXR24), in a half to a tenth of the space.
+    """
     import OpenEXR  # Here, because scoring needs no EXR file.
 
     planes = {_CHANNELS[i]: np.ascontiguousarray(vectors[..., i]) for i in range(vectors.shape[2])}
-    header = {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage}
+    compression = OpenEXR.ZIP_COMPRESSION if lossless else OpenEXR.PXR24_COMPRESSION
+    header = {"compression": compression, "type": OpenEXR.scanlineimage}
     file = io.BytesIO()
     OpenEXR.File(header, planes).write(file)
     return file.getvalue()

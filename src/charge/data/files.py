@@ -20,6 +20,17 @@ LOCK_NAME = ".charge-lock"
 _PARTIAL_SUFFIX = ".charge-partial"
 
 
+def require_writable(path: Path) -> None:
+    """Refuse an output file now that could not be written after the work."""
+    if path.exists() and not path.is_file():
+        raise ChargeError(f"{path} is a folder or a device. Name a file to write.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise ChargeError(
+            f"{path} cannot be written: {folder} is not a writable folder. Choose another path."
+        )
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(8)}{_PARTIAL_SUFFIX}")
@@ -54,6 +65,21 @@ def read_json(path: Path, type: type[T]) -> T:
         raise _wrong_field(path, error) from None
     except (msgspec.DecodeError, RecursionError) as error:
         raise ChargeError(f"{path} is not valid JSON: {error}. Repair or restore the file.") from None
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int = 1
+
+
+def read_versioned_json(path: Path, type: type[T], newest_version: int) -> T:
+    # The version is read alone first, because a newer format need not fit this schema.
+    version = read_json(path, _Versioned).format_version
+    if version > newest_version:
+        raise ChargeError(
+            f"{path} has format version {version}, and this Charge reads up to {newest_version}. "
+            "Upgrade charge-bench."
+        )
+    return read_json(path, type)
 
 
 def read_toml(path: Path, type: type[T]) -> T:

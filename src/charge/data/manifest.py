@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from charge.data.files import read_json, write_json
+from charge.data.files import read_versioned_json, write_json
 from charge.errors import ChargeError
 
 MANIFEST_NAME = "charge.json"
@@ -39,22 +39,11 @@ class Manifest(msgspec.Struct, kw_only=True):
     render: dict[str, Any] = {}
 
 
-class _Version(msgspec.Struct):
-    format_version: int = SCENE_FORMAT_VERSION
-
-
 def read_manifest(scene_root: Path) -> Manifest | None:
     path = scene_root / MANIFEST_NAME
     if not path.exists():
         return None
-    # The version is read alone first, because a newer format need not fit this schema.
-    version = read_json(path, _Version).format_version
-    if version > SCENE_FORMAT_VERSION:
-        raise ChargeError(
-            f"{path} has format version {version}, and this Charge reads up to {SCENE_FORMAT_VERSION}. "
-            "Upgrade charge-bench."
-        )
-    manifest = read_json(path, Manifest)
+    manifest = read_versioned_json(path, Manifest, SCENE_FORMAT_VERSION)
     if manifest.fps <= 0:
         raise ChargeError(f"{path}: `fps` is {manifest.fps}, and must be positive. Correct that field.")
     return manifest

@@ -9,13 +9,14 @@ import numpy as np
 
 from charge.data.exr import encode_exr, exr_is_whole, read_exr
 from charge.data.files import write_atomically
-from charge.data.images import encode_png, png_is_whole, read_ids, read_mask, read_rgb
+from charge.data.images import encode_png, png_is_whole, read_ids, read_mask, read_picture, read_rgb
 from charge.data.npy import encode_npy, npy_is_whole, read_npy
 from charge.errors import ChargeError
 
 SKY_DEPTH_M = 1e9  # Blender marks the sky with 1e10
 FLOW_STEP_PX = 2.0**-9
 UV_STEP = 2.0**-16
+_FAST_FLOW_PX = 256  # up to here, 16 significant bits keep flow within 0.003 px
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ def _read_depth(path: Path) -> np.ndarray:
         stored = stored[..., 0] if stored.shape[2] == 1 else stored[0]
     if stored.dtype.kind != "f" or stored.ndim != 2:
         raise ChargeError(
-            f"{path} holds {stored.dtype} values of shape {stored.shape}. Save depth as (H, W) floats, in metres."
+            f"{path} holds {stored.dtype} values of shape {stored.shape}. "
+            "Save depth as (H, W) floats, in metres."
         )
     with np.errstate(over="ignore"):
         depth_z = np.ascontiguousarray(stored, np.float32)
@@ -42,9 +44,25 @@ def _read_depth(path: Path) -> np.ndarray:
     return depth_z
 
 
-def _encode_rounded(vectors: np.ndarray, step: float) -> bytes:
+def _rounded(vectors: np.ndarray, step: float) -> np.ndarray:
     # A power-of-two step zeroes the low mantissa bits, which are noise and would not compress.
-    return encode_exr(np.rint(vectors / np.float32(step)) * np.float32(step) + np.float32(0))
+    return np.rint(vectors / np.float32(step)) * np.float32(step) + np.float32(0)
+
+
+def _encode_normals(normals: np.ndarray) -> bytes:
+    return encode_exr(normals.astype(np.float16), lossless=True)
+
+
+def _encode_flow(flow_px: np.ndarray) -> bytes:
+    return encode_exr(_rounded(flow_px, FLOW_STEP_PX), lossless=bool((np.abs(flow_px) > _FAST_FLOW_PX).any()))
+
+
+def _encode_uv(uv: np.ndarray) -> bytes:
+    return encode_exr(_rounded(uv, UV_STEP), lossless=False)
+
+
+def _encode_mask(mask: np.ndarray) -> bytes:
+    return encode_png(mask * np.uint8(255))
 
 
 def _vectors(suffix: str, channels: int, encode: Callable[[np.ndarray], bytes]) -> Modality:
@@ -55,17 +73,16 @@ def _vectors(suffix: str, channels: int, encode: Callable[[np.ndarray], bytes]) 
 MODALITIES: dict[str, Modality] = {
     "rgb": Modality(".png", np.uint8, (3,), encode_png, read_rgb),
     "depth": Modality("_depth.npy", np.float32, (), encode_npy, _read_depth),
-    "normals": _vectors("_normals.exr", 3, lambda normals: encode_exr(normals.astype(np.float16))),
-    "flow_forward": _vectors("_flow_forward.exr", 2, partial(_encode_rounded, step=FLOW_STEP_PX)),
-    "flow_backward": _vectors("_flow_backward.exr", 2, partial(_encode_rounded, step=FLOW_STEP_PX)),
-    "uv": _vectors("_uv.exr", 2, partial(_encode_rounded, step=UV_STEP)),
+    "normals": _vectors("_normals.exr", 3, _encode_normals),
+    "flow_forward": _vectors("_flow_forward.exr", 2, _encode_flow),
+    "flow_backward": _vectors("_flow_backward.exr", 2, _encode_flow),
+    "uv": _vectors("_uv.exr", 2, _encode_uv),
     "segmentation": Modality("_segmentation.png", np.uint16, (), encode_png, read_ids),
-    "dynamic_mask": Modality(
-        "_dyn_mask.png", np.bool_, (), lambda m: encode_png(m * np.uint8(255)), read_mask
-    ),
+    "dynamic_mask": Modality("_dyn_mask.png", np.bool_, (), _encode_mask, read_mask),
 }
 
 _WHOLE_CHECKS = {".png": png_is_whole, ".npy": npy_is_whole, ".exr": exr_is_whole}
+_READERS: dict[str, Callable[[Path], object]] = {".npy": read_npy, ".exr": partial(read_exr, channels=3)}
 
 
 def modality_path(rgb_path: Path, name: str) -> Path:
@@ -90,6 +107,13 @@ def is_whole(path: Path) -> bool:
             return check(file) if check else bool(file.read(1))
     except (FileNotFoundError, NotADirectoryError):
         return False
+
+
+def require_whole(path: Path) -> None:
+    """Name a missing or cut-off file before hours of work, not after."""
+    if not is_whole(path):
+        # The readers name the cause. They also accept a sound file that only has bytes after its end.
+        _READERS.get(path.suffix.lower(), read_picture)(path)
 
 
 def downscale(name: str, array: np.ndarray, factor: int) -> np.ndarray:

@@ -1,0 +1,6 @@
+"""`python -m charge`."""
+
+from charge.cli.main import main
+
+if __name__ == "__main__":
+    main()

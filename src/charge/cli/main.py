@@ -1,0 +1,43 @@
+"""The `charge` command. A command's module imports its heavy libraries only when the command runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from charge import __version__
+from charge.cli import run, score
+from charge.errors import ChargeError
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+app.command()(run.run)
+app.command()(score.score)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"charge {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Render animated scenes into multi-view 4D data sets, and score view synthesis on them."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="charge")
+    except ChargeError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(
+            f"Error: {where}{error.strerror or error}. Check the path, its permissions and the free space."
+        )

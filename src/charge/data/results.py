@@ -1,0 +1,90 @@
+"""The result file: scores, the protocol behind them, what they cover, and what made them."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from charge.data.files import read_versioned_json
+
+RESULT_FORMAT_VERSION = 1
+
+
+class Protocol(msgspec.Struct, kw_only=True):
+    """Results are comparable only if `id`, `image_sizes` and `view_set` all agree."""
+
+    id: str
+    version: int
+    downscale: int
+    ssim: str
+    lpips: str
+    metrics: list[str]
+    image_sizes: list[tuple[int, int]]  # (width, height), as scored
+    view_set: str  # a hash of the test views' names, frames and cameras
+    train_view_set: str
+    lpips_network: dict[str, Any] | None = None
+
+
+class Coverage(msgspec.Struct, kw_only=True):
+    """Each pair is (used here, in the whole task)."""
+
+    complete: bool
+    views: int
+    frames: tuple[int, int]
+    train_cameras: tuple[int, int]
+    test_cameras: tuple[int, int]
+    first_frame: int
+    last_frame: int
+
+    def describe(self) -> str:
+        parts = {
+            "frames": self.frames,
+            "training cameras": self.train_cameras,
+            "test cameras": self.test_cameras,
+        }
+        missing = [f"{used} of {whole} {name}" for name, (used, whole) in parts.items() if used < whole]
+        return "complete" if self.complete else f"partial: {', '.join(missing) or 'cameras lack frames'}"
+
+
+class MethodRun(msgspec.Struct, kw_only=True):
+    """How `charge run` made the renders."""
+
+    name: str
+    preset: str
+    settings: dict[str, Any]
+    seed: int
+    side_inputs: list[str]
+    fit_s: float = 0.0
+    render_s: float = 0.0
+    peak_memory_mb: float | None = None
+    device: str = "cpu"
+
+
+class Provenance(msgspec.Struct, kw_only=True):
+    created: str  # ISO 8601, UTC
+    versions: dict[str, str]
+    scene_path: str
+    renders_path: str | None  # None for a function
+    device: str
+    threads: int
+    score_s: float
+    peak_memory_mb: float | None
+
+
+class Result(msgspec.Struct, kw_only=True):
+    format_version: int = RESULT_FORMAT_VERSION
+    scene: str
+    task: str
+    method: MethodRun | None = None  # None for renders that were made elsewhere
+    summary: dict[str, float | None]  # means over the views where the metric is not null
+    null_views: dict[str, int]  # for each key, how many views its mean leaves out
+    by_camera_kind: dict[str, dict[str, float | None]]
+    protocol: Protocol
+    coverage: Coverage
+    notes: list[str]
+    provenance: Provenance
+    views: list[dict[str, Any]]  # name, camera, frame, and each key of the summary
+
+
+def read_result(path: Path) -> Result:
+    return read_versioned_json(path, Result, RESULT_FORMAT_VERSION)

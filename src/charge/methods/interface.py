@@ -1,0 +1,33 @@
+"""What a view synthesis method implements. A plug-in need not import or inherit anything from here."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from charge.data.view import View
+from charge.geometry.camera import Camera
+
+
+@runtime_checkable
+class Method(Protocol):
+    """The constructor's keyword arguments are the method's settings; one named `seed` receives the seed.
+
+    An optional class attribute `presets` maps `quick` and `paper` to values for those settings.
+    """
+
+    def fit(self, train: Sequence[View]) -> None:
+        """Learn from the training views: their RGB, cameras and times."""
+
+    def render(self, camera: Camera, time: float) -> np.ndarray:
+        """An (H, W, 3) image of the camera's size at `time` seconds: uint8, or floats from 0 to 1."""
+
+
+@runtime_checkable
+class Resumable(Protocol):
+    """Optional. With these, a run that was interrupted while rendering is not fitted again."""
+
+    def save(self, folder: Path) -> None: ...
+
+    def load(self, folder: Path) -> None: ...

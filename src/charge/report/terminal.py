@@ -1,0 +1,77 @@
+"""Results as a table on the terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from charge.data.results import Result
+
+# A key's heading and decimals.
+_COLUMNS = {
+    "psnr": ("PSNR", 2),
+    "psnr_d": ("PSNR-D", 2),
+    "psnr_s": ("PSNR-S", 2),
+    "ssim": ("SSIM", 4),
+    "ssim_d": ("SSIM-D", 4),
+    "lpips": ("LPIPS", 4),
+    "lpips_d": ("LPIPS-D", 4),
+    "fov_overlap": ("Overlap", 3),
+}
+
+
+def print_results(*results: Result) -> None:
+    print(format_results(*results))
+
+
+def format_results(*results: Result) -> str:
+    """One row a result, and for a lone result one more for each kind of camera. Nothing is ranked."""
+    keys = [key for key in _COLUMNS if any(key in result.summary for result in results)]
+
+    def row(first: str, second: str, views: float | None, scores: Mapping[str, float | None]) -> list[str]:
+        cells = ["-" if scores.get(key) is None else f"{scores[key]:.{_COLUMNS[key][1]}f}" for key in keys]
+        return [first, second, f"{views:.0f}", *cells]
+
+    rows = [["Method", "Task", "Views", *(_COLUMNS[key][0] for key in keys)]]
+    rows += [row(_label(result), result.task, result.coverage.views, result.summary) for result in results]
+    if len(results) == 1 and len(kinds := results[0].by_camera_kind) > 1:
+        rows += [row("", f"  {kind}", scores["views"], scores) for kind, scores in kinds.items()]
+    # Padded by hand and never wrapped: a table that is fitted to a narrow terminal loses digits.
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(cell.ljust(widths[i]) if i < 2 else cell.rjust(widths[i]) for i, cell in enumerate(cells))
+        for cells in rows
+    ]
+    return "\n".join([lines[0], "-" * len(lines[0]), *lines[1:], "", *_footnotes(results)])
+
+
+def _label(result: Result) -> str:
+    if result.method is None:
+        return Path(result.provenance.renders_path or "function").name
+    return result.method.name + "*" * bool(result.method.side_inputs)
+
+
+def _footnotes(results: tuple[Result, ...]) -> Iterator[str]:
+    """Each remark once, with the rows that it concerns unless that is all of them."""
+    concerned = defaultdict(list)
+    for result in results:
+        for remark in _remarks(result):
+            concerned[remark].append(f"{_label(result)} on {result.task}")
+    for remark, names in concerned.items():
+        yield remark if len(names) == len(results) else f"{', '.join(names)}: {remark}"
+
+
+def _remarks(result: Result) -> Iterator[str]:
+    protocol = result.protocol
+    sizes = ", ".join(f"{width}x{height}" for width, height in protocol.image_sizes)
+    scale = f" (downscaled by {protocol.downscale})" if protocol.downscale > 1 else ""
+    yield (
+        f"Scene {result.scene!r} at {sizes}{scale}; protocol {protocol.id} "
+        f"(SSIM {protocol.ssim}, LPIPS {protocol.lpips})."
+    )
+    if not result.coverage.complete:
+        yield f"Coverage is {result.coverage.describe()}."
+    if result.method and result.method.side_inputs:
+        yield f"* Used the training views' true {', '.join(result.method.side_inputs)} as side inputs."
+    if nulls := [f"{count} from {_COLUMNS[key][0]}" for key, count in result.null_views.items() if count]:
+        yield f"Views left out because their region is empty: {', '.join(nulls)}."
+    yield from result.notes

@@ -1,0 +1,102 @@
+"""A method's renders, from a folder or from memory, as 8-bit RGB at the size that is scored."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from charge.data.images import as_rgb, read_picture
+from charge.data.modalities import downscale, require_whole
+from charge.data.npy import read_npy
+from charge.data.view import View
+from charge.errors import ChargeError
+from charge.geometry.camera import Camera
+from charge.metrics.image import to_uint8
+from charge.runtime.progress import notify
+
+RenderFunction = Callable[[Camera, float], Any]
+
+RENDER_SUFFIXES = (".png", ".webp", ".jpg", ".jpeg", ".npy")
+_SUSPICIOUS_FLOAT = 32
+
+
+def find_renders(folder: Path, views: Sequence[View]) -> list[Path]:
+    """Each view's one file. Other files in the folder are ignored."""
+    if not folder.is_dir():
+        raise ChargeError(
+            f"{folder} is not a folder. Name the one that holds <camera>/frame_0416.png renders."
+        )
+    listings: dict[str, dict[str, list[Path]]] = {}
+    found, missing = [], []
+    for view in views:
+        expected = folder / view.name
+        if view.camera_name not in listings:
+            listings[view.camera_name] = _images_by_stem(expected.parent)
+        candidates = listings[view.camera_name].get(expected.stem, [])
+        if len(candidates) > 1:
+            raise ChargeError(f"{' and '.join(map(str, candidates))} are renders of one view. Keep only one.")
+        found += candidates
+        if not candidates:
+            missing.append(expected)
+    if missing:
+        raise ChargeError(
+            f"{missing[0]} is missing ({len(missing)} of {len(views)} test views have no render). "
+            "Render every test view, or ask for a part with --frames."
+        )
+    for path in found:
+        require_whole(path)
+    return found
+
+
+def read_render(path: Path, view: View, factor: int) -> tuple[np.ndarray, str | None]:
+    """The render, and the name of its format if that is lossy."""
+    pixels, lossy_format = (read_npy(path), None) if path.suffix.lower() == ".npy" else read_picture(path)
+    return _conform(pixels, view, factor, path), lossy_format
+
+
+def call_renderer(render: RenderFunction, view: View, factor: int) -> np.ndarray:
+    """The render is copied, since a renderer may reuse its buffer while other threads still read it."""
+    return _conform(render(view.camera, view.time), view, factor, f"The render of {view.name}").copy()
+
+
+def _conform(image: Any, view: View, factor: int, source: object) -> np.ndarray:
+    """Accept a render at the scored size, or at the stored size, which is then reduced as the truth is."""
+    if hasattr(image, "detach"):  # a torch tensor, which may be on a GPU or need gradients
+        image = image.detach().cpu()
+    pixels = np.asarray(image)
+    if pixels.ndim not in (2, 3) or np.atleast_3d(pixels).shape[2] > 4:
+        found = f"has the shape {pixels.shape}" if pixels.ndim else f"is {type(image).__name__}"
+        raise ChargeError(f"{source} {found}. Give an (H, W, 3) array, with the channels last.")
+    size, scored_size = (pixels.shape[1], pixels.shape[0]), (view.camera.width, view.camera.height)
+    if size not in (scored_size, view.stored_size):
+        expected = " or ".join(f"{w}x{h}" for w, h in dict.fromkeys([scored_size, view.stored_size]))
+        raise ChargeError(
+            f"{source} is {size[0]}x{size[1]}, but the test view's size is {expected}. Nothing is resized to "
+            "fit: render at that size, or score both at a smaller one with --downscale."
+        )
+    if pixels.dtype.kind != "f" and pixels.dtype not in (np.uint8, np.uint16):
+        raise ChargeError(f"{source} holds {pixels.dtype} values. Give uint8, or floats from 0 to 1.")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise ChargeError(f"{source} holds NaN or infinite values. Give finite floats from 0 to 1.")
+    if pixels.dtype.kind == "f" and pixels.max() > _SUSPICIOUS_FLOAT:
+        _warn_of_range()
+    rgb = to_uint8(as_rgb(pixels, source))
+    return rgb if size == scored_size else downscale("rgb", rgb, factor)
+
+
+@cache  # once is enough
+def _warn_of_range() -> None:
+    notify(
+        "Warning: a float render goes far above 1, and is clipped. If its range is 0 to 255, divide by 255."
+    )
+
+
+def _images_by_stem(folder: Path) -> dict[str, list[Path]]:
+    images = defaultdict(list)
+    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+        if path.suffix.lower() in RENDER_SUFFIXES:
+            images[path.stem].append(path)
+    return images

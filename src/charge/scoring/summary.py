@@ -1,0 +1,69 @@
+"""Means over views, what they cover, and the record of what computed them."""
+
+import math
+import platform
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from charge import __version__
+from charge.data.layout import camera_kind
+from charge.data.results import Coverage
+from charge.data.scene import Task
+
+_LIBRARIES = "numpy", "numba", "imagecodecs", "torch"
+
+
+def means(rows: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[str, float | None]:
+    """Each key's mean over the views where it is not null."""
+    columns = {key: [row[key] for row in rows if row[key] is not None] for key in keys}
+    return {key: math.fsum(values) / len(values) if values else None for key, values in columns.items()}
+
+
+def means_by_camera_kind(
+    rows: Sequence[dict[str, Any]], keys: Sequence[str]
+) -> dict[str, dict[str, float | None]]:
+    kinds = defaultdict(list)
+    for row in rows:
+        kinds[camera_kind(row["camera"])].append(row)
+    return {kind: {"views": len(members), **means(members, keys)} for kind, members in kinds.items()}
+
+
+def coverage_of(task: Task) -> Coverage:
+    """How much of the whole task the views are. Without a manifest, the whole is what the files list."""
+    manifest = task.scene.manifest
+    cameras = len(task.train.camera_names), len(task.test.camera_names)
+    whole_cameras = manifest.task_cameras.get(task.name, cameras) if manifest else cameras
+    whole_frames = max(manifest.shot_frames if manifest else 0, task.stored_frames)
+    frames = task.test.frames
+    if manifest:
+        # Extending a render can leave some cameras with fewer frames than others.
+        complete = (len(task.train), len(task.test)) == tuple(n * whole_frames for n in whole_cameras)
+    else:
+        complete = len(task.frames) == task.stored_frames
+        whole_frames = len(frames) if complete else whole_frames
+    return Coverage(
+        complete=complete,
+        views=len(task.test),
+        frames=(len(frames), whole_frames),
+        train_cameras=(cameras[0], whole_cameras[0]),
+        test_cameras=(cameras[1], whole_cameras[1]),
+        first_frame=frames[0],
+        last_frame=frames[-1],
+    )
+
+
+def versions() -> dict[str, str]:
+    loaded = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
+    return {"charge": __version__, "python": platform.python_version(), **loaded}
+
+
+def peak_memory_mb() -> float | None:
+    """This process's highest resident size so far. Windows does not report it."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    unit_bytes = 1 if sys.platform == "darwin" else 1024
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit_bytes / 1e6, 1)

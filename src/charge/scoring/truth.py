@@ -1,0 +1,58 @@
+"""A task's true test files: the checks made before any long work, and the difficulty that they give."""
+
+from functools import partial
+
+import numpy as np
+
+from charge.data.images import read_mask_levels
+from charge.data.modalities import MODALITIES, require_whole
+from charge.data.scene import Task
+from charge.data.view import View, Views
+from charge.errors import ChargeError
+from charge.metrics.difficulty import fov_overlap
+
+
+def has_modality(views: Views, modality: str) -> bool:
+    """True if every view has the modality and False if none does. Anything between is an error."""
+    lacking = [view for view in views if not view.has(modality)]
+    if len(lacking) == len(views):
+        return False
+    if lacking:
+        raise ChargeError(
+            f"{lacking[0].path(modality)} is missing: {len(lacking)} of {len(views)} test views lack the "
+            f"{modality.replace('_', ' ')} that the others have. Render or download the missing files."
+        )
+    for view in views:
+        require_whole(view.path(modality))
+    return True
+
+
+def refuse_zero_one_masks(views: Views) -> None:
+    """Masks saved as 0/1 would read as empty, and every -D score would silently vanish."""
+    faint = None
+    for view in views:
+        path = view.path("dynamic_mask")
+        if MODALITIES["dynamic_mask"].read(path).any():
+            return
+        if faint is None and read_mask_levels(path).any():
+            faint = path
+    if faint:
+        raise ChargeError(
+            f"{faint} is not all zero, yet no mask of this task has a pixel above half of full scale: "
+            "they seem to be saved as 0/1. Save them as 0/255."
+        )
+
+
+def true_fov_overlap(task: Task) -> np.ndarray:
+    test = [(view.camera, partial(_positive_depth, view)) for view in task.test]
+    return fov_overlap(test, [view.camera for view in task.train])
+
+
+def _positive_depth(view: View) -> np.ndarray:
+    depth_z = view.depth()
+    if not depth_z.min() > 0:
+        raise ChargeError(
+            f"{view.path('depth')} holds depth that is NaN, zero or negative. "
+            "Give the sky infinite depth, or leave fov_overlap out of --metrics."
+        )
+    return depth_z

@@ -1,0 +1,164 @@
+"""Fit a method, render the test views and score them. Running it again resumes."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from charge.data.files import locked, write_json
+from charge.data.images import read_rgb
+from charge.data.modalities import MODALITIES, is_whole, write_modality
+from charge.data.results import MethodRun, Result
+from charge.data.scene import Scene, Task, open_scene
+from charge.errors import ChargeError
+from charge.methods.guard import hidden_from_method
+from charge.methods.interface import Method, Resumable
+from charge.methods.registry import find_method, require_method
+from charge.methods.settings import as_json, resolve_settings, seed_generators
+from charge.runtime.parallel import map_threaded
+from charge.runtime.progress import describe_duration, notify, progress
+from charge.scoring.protocol import METRICS, Settings, parse_names
+from charge.scoring.renders import call_renderer
+from charge.scoring.scorer import Scorer
+from charge.scoring.summary import peak_memory_mb
+from charge.workflows.run_record import RECORD_NAME, RunRecord, fingerprint, resume_record
+
+_SIDE_INPUTS = (*(name for name in MODALITIES if name != "rgb"), "flow")
+
+
+def run(
+    method: str | type,
+    scene: Scene | str | os.PathLike[str],
+    task: str,
+    out: str | os.PathLike[str],
+    *,
+    preset: str = "quick",
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    side_inputs: str | Iterable[str] = (),
+    frames: slice | None = None,
+    downscale: int = 1,
+    metrics: str | Iterable[str] = METRICS,
+    ssim: str = "standard",
+    lpips: str = "vgg",
+    lpips_weights: str | os.PathLike[str] | None = None,
+    device: str | None = None,
+) -> Result:
+    """Write `out/renders/` and `out/result.json`. `method` is a name, `package.module:Class` or a class."""
+    scoring = Settings.checked(metrics, ssim, lpips)
+    if not 0 <= seed < 1 << 32:
+        raise ChargeError(f"--seed is {seed}. Choose 0 to {(1 << 32) - 1}.")
+    name = method if isinstance(method, str) else _class_name(method)
+    method_class = find_method(method) if isinstance(method, str) else require_method(method, name)
+    arguments = resolve_settings(method_class, preset, settings or {}, seed)
+    views = (scene if isinstance(scene, Scene) else open_scene(scene)).task(task, frames, downscale)
+    if not views.train:
+        raise ChargeError(
+            f"{views.scene.root} has no training views of {task} here. Render its training cameras."
+        )
+    side = _side_inputs(side_inputs, views)
+    scorer = Scorer(views, scoring, lpips_weights, device)
+    wanted = RunRecord(
+        method=MethodRun(name=name, preset=preset, settings=as_json(arguments), seed=seed, side_inputs=side),
+        task=task,
+        frames=views.frames,
+        downscale=downscale,
+        data=fingerprint(views, side),
+    )
+    folder = Path(out).absolute()
+    with locked(folder):
+        record = resume_record(folder, wanted)
+        notify(
+            f"Running {name} on {len(views.train)} training and {len(views.test)} test views, "
+            f"expected to take about {describe_duration(scorer.expected_s())} beyond the method's own time"
+        )
+        if not all(is_whole(folder / "renders" / view.name) for view in views.test):
+            (folder / "result.json").unlink(missing_ok=True)
+            with hidden_from_method(views.test):
+                model = _fitted(method_class, arguments, views, record, folder)
+                _render_missing(model, views, record, folder)
+        result = scorer.score(folder / "renders", lpips_cache=folder / ".lpips-cache")
+        result.method = record.method
+        write_json(folder / "result.json", result)
+    return result
+
+
+def _class_name(method: object) -> str:
+    kind = method if isinstance(method, type) else type(method)
+    return f"{kind.__module__}:{kind.__qualname__}"
+
+
+def _side_inputs(names: str | Iterable[str], task: Task) -> list[str]:
+    chosen = set(parse_names(names, _SIDE_INPUTS, "side input"))
+    if "flow" in chosen:
+        chosen = chosen - {"flow"} | {"flow_forward", "flow_backward"}
+    for name in sorted(chosen):
+        task.train[0].read(name)  # which names the file if it is absent, or of an unknown form
+    return sorted(chosen)
+
+
+def _fitted(method: type, arguments: dict[str, Any], task: Task, record: RunRecord, folder: Path) -> Method:
+    seed_generators(record.method.seed)
+    model = method(**arguments)
+    saved = folder / "model"
+    if isinstance(model, Resumable) and saved.is_dir():
+        model.load(saved)
+        return model  # type: ignore[return-value]
+    started = monotonic()
+    model.fit(task.train.for_method(record.method.side_inputs))
+    record.method.fit_s = round(monotonic() - started, 3)
+    # Only now, so that a fit which fails on a bad setting does not bind the folder to that setting.
+    _save_record(record, folder)
+    _discard_renders_of_another_fit(model, task, record, folder)
+    if isinstance(model, Resumable):
+        unfinished = folder / ".model-partial"
+        shutil.rmtree(unfinished, ignore_errors=True)
+        unfinished.mkdir()
+        model.save(unfinished)
+        unfinished.rename(saved)
+    return model
+
+
+def _discard_renders_of_another_fit(model: Method, task: Task, record: RunRecord, folder: Path) -> None:
+    """A result must come from one model, and fitting twice need not give the same one."""
+    kept = [view for view in task.test if is_whole(folder / "renders" / view.name)]
+    if not kept:
+        return
+    again = call_renderer(model.render, kept[-1], task.downscale)
+    if not np.array_equal(again, read_rgb(folder / "renders" / kept[-1].name)):
+        notify("This fit differs from the one that made the earlier renders, so all are made again")
+        record.method.render_s = 0.0
+        for view in kept:
+            (folder / "renders" / view.name).unlink()
+
+
+def _render_missing(model: Method, task: Task, record: RunRecord, folder: Path) -> None:
+    missing = [view for view in task.test if not is_whole(folder / "renders" / view.name)]
+
+    def renders() -> Iterator[tuple[Path, np.ndarray]]:
+        for view in missing:
+            started = monotonic()
+            rgb = call_renderer(model.render, view, task.downscale)
+            record.method.render_s += monotonic() - started
+            yield folder / "renders" / view.name, rgb
+
+    # The method renders on this thread while others compress.
+    with progress("Rendering", len(missing)) as advance:
+        for _ in map_threaded(lambda job: write_modality(job[0], "rgb", job[1]), renders()):
+            advance()
+    _save_record(record, folder)
+
+
+def _save_record(record: RunRecord, folder: Path) -> None:
+    method = record.method
+    method.render_s = round(method.render_s, 3)
+    method.peak_memory_mb = max(filter(None, (method.peak_memory_mb, peak_memory_mb())), default=None)
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        method.device = torch.cuda.get_device_name()
+    write_json(folder / RECORD_NAME, record)

@@ -1,0 +1,81 @@
+"""`RUN/run.json`: what a run folder was started with, so that only the same run continues in it."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from charge.data.files import read_versioned_json
+from charge.data.modalities import require_whole
+from charge.data.results import MethodRun
+from charge.data.scene import Task
+from charge.errors import ChargeError
+
+RECORD_NAME = "run.json"
+_FORMAT_VERSION = 1
+_SAMPLE_BYTES = 4096
+_OUTPUTS = "renders", "model", "result.json"
+
+
+class RunRecord(msgspec.Struct, kw_only=True):
+    format_version: int = _FORMAT_VERSION
+    method: MethodRun
+    task: str
+    frames: list[int]
+    downscale: int
+    data: str  # the fingerprint
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides the renders, under the names that a user knows."""
+        method = self.method
+        return {
+            "method": method.name,
+            "--task": self.task,
+            "--preset": method.preset,
+            "--seed": method.seed,
+            "--side-inputs": method.side_inputs,
+            "--downscale": self.downscale,
+            "--frames": f"{len(self.frames)} frames, {self.frames[0]} to {self.frames[-1]}",
+            **{f"--set {key}": value for key, value in method.settings.items()},
+            "scene's data": self.data,
+        }
+
+
+def fingerprint(task: Task, side_inputs: Sequence[str]) -> str:
+    """A hash of the cameras, of the method's inputs and of the true images, all checked to be whole.
+
+    It reads a sample of each file, because a task can be 100 GB; a PNG ends with a checksum of its pixels.
+    Dates and locations play no part, so a scene may be moved or copied.
+    """
+    digest = hashlib.sha256(f"{task.scene.fps} {task.train.digest()} {task.test.digest()}".encode())
+    for views, modalities in ((task.train, ("rgb", *side_inputs)), (task.test, ("rgb",))):
+        for path in (view.path(modality) for view in views for modality in modalities):
+            require_whole(path)
+            with path.open("rb") as file:
+                size = file.seek(0, os.SEEK_END)
+                digest.update(size.to_bytes(8))
+                for offset in (size // 2, max(size - _SAMPLE_BYTES, 0)):
+                    file.seek(offset)
+                    digest.update(file.read(_SAMPLE_BYTES))
+    return digest.hexdigest()[:16]
+
+
+def resume_record(out: Path, wanted: RunRecord) -> RunRecord:
+    """The folder's earlier record if it is of the same run, or `wanted` for a new folder."""
+    path = out / RECORD_NAME
+    if not path.exists():
+        if foreign := [name for name in _OUTPUTS if (out / name).exists()]:
+            raise ChargeError(f"{out / foreign[0]} exists, but no run made it. Choose another --out.")
+        return wanted
+    earlier = read_versioned_json(path, RunRecord, _FORMAT_VERSION)
+    before, now = earlier.identity(), wanted.identity()
+    for key in before | now:
+        if before.get(key) != now.get(key):
+            raise ChargeError(
+                f"{path} records a run with other settings or data: its {key} was {before.get(key)}, "
+                f"and is now {now.get(key)}. Choose another --out, or delete {out} to start again."
+            )
+    return earlier
