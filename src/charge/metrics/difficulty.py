@@ -59,7 +59,7 @@ def fov_overlap(
 
 
 def _distinct_projections(train: Sequence[Camera]) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 3, 4) projections onto the unit square, and the shortest list of indices that keeps their weights."""
+    """(N, 3, 4) projections onto the unit square, and the fewest indices that keep their weights."""
     counts = Counter(
         (camera.K @ camera.camera_from_world[:3] / [[camera.width], [camera.height], [1.0]]).tobytes()
         for camera in train
@@ -86,11 +86,11 @@ def _count_covered(depth_z: np.ndarray, coefficients: np.ndarray, cuts: np.ndarr
     centres_x = np.empty(width, np.float32)
     for i in range(width):
         centres_x[i] = i + 0.5
+    m = coefficients
     covered = 0
     for row in range(height):
         y = np.float32(row + 0.5)
         for cut in cuts[row]:
-            m = coefficients
             for i in range(width):
                 j = np.uint64(cut + i)  # unsigned, or the test for a negative index prevents vectorising
                 x, w = centres_x[i], np.float32(1) / depth_z[row, i]

@@ -45,8 +45,8 @@ def require_image_pair(truth: np.ndarray, render: np.ndarray, metric: str, min_s
 
 def mask_box(mask: np.ndarray) -> tuple[slice, slice] | None:
     """The rows and columns of a mask's bounding box, grown to 32 px where the image allows. None if empty."""
-    rows = mask.any(axis=1)
-    return (_grown_span(rows), _grown_span(mask.any(axis=0))) if rows.any() else None
+    rows, columns = (np.asarray(mask.any(axis)) for axis in (1, 0))
+    return (_grown_span(rows), _grown_span(columns)) if rows.any() else None
 
 
 def _grown_span(occupied: np.ndarray) -> slice:

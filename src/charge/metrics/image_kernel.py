@@ -29,8 +29,8 @@ def _squared_errors(truth: np.ndarray, render: np.ndarray, mask: np.ndarray) -> 
         for i in range(3):
             difference = np.int32(truth[3 * x + i]) - np.int32(render[3 * x + i])
             error = np.int32(error + difference * difference)
-        everywhere += error
-        masked += error if mask[x] else 0
+        everywhere += int(error)
+        masked += int(error) if mask[x] else 0
     return everywhere, masked
 
 

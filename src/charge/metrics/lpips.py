@@ -1,6 +1,5 @@
 """LPIPS v0.1 (Zhang et al., "The Unreasonable Effectiveness of Deep Features as a Perceptual Metric")."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
@@ -10,7 +9,7 @@ import torch
 
 from charge.errors import ChargeError
 from charge.metrics.image import require_image_pair
-from charge.metrics.lpips_convolutions import Convolutions, torch_convolutions
+from charge.metrics.lpips_convolutions import Convolutions, build_convolutions
 from charge.metrics.lpips_weights import ALEXNET, VGG16, load_backbone, load_linear_layers
 
 # The backbone, and the value that black maps to. The 3D Gaussian Splatting code passes [0, 1] unscaled.
@@ -19,7 +18,7 @@ VARIANTS = {"vgg": (VGG16, -1), "vgg-unscaled": (VGG16, 0), "alex": (ALEXNET, -1
 _INPUT_SHIFT = (-0.030, -0.088, -0.188)
 _INPUT_SCALE = (0.458, 0.448, 0.450)
 # The most values in one strip of features. A GPU needs larger strips to stay busy.
-_STRIP_VALUES_CPU = 2**23
+_STRIP_VALUES_CPU = 2**21
 _STRIP_VALUES_GPU = 2**27
 
 
@@ -51,17 +50,16 @@ class Lpips:
             "input_range": [self._black, 1],
             "checksum": f"sha256:{checksum}",
         }
+        convolutions = build_convolutions(stages, self._device)
         self._stages = [
             _Stage(
-                torch_convolutions(layers, self._device),
+                convolutions[i],
                 self._per_channel(channel_weights),
-                pool_px,
+                self._backbone.pools_px[i],
                 # AlexNet's strides and overlapping pools straddle strips, and its features are small anyway.
-                halo_px=len(layers) if self._backbone is VGG16 else None,
+                halo_px=len(stages[i]) if self._backbone is VGG16 else None,
             )
-            for layers, channel_weights, pool_px in zip(
-                stages, load_linear_layers(self._backbone), self._backbone.pools_px, strict=True
-            )
+            for i, channel_weights in enumerate(load_linear_layers(self._backbone))
         ]
         self._turn = Lock()
 
@@ -69,7 +67,7 @@ class Lpips:
         require_image_pair(truth, render, "LPIPS", self._backbone.min_side_px)
         # A caller's mixed precision would put the score outside the protocol's tolerance.
         with self._turn, torch.inference_mode(), torch.autocast(self._device.type, enabled=False):
-            pair = [self._network_input(truth), self._network_input(render)]
+            pair = torch.stack([self._network_input(truth), self._network_input(render)])
             distances = []
             for stage in self._stages:
                 distance, pair = self._compare(stage, pair)
@@ -84,39 +82,39 @@ class Lpips:
         scaled = levels.float().mul_((1 - self._black) / 255).add_(self._black)
         return scaled.sub_(self._per_channel(_INPUT_SHIFT)).div_(self._per_channel(_INPUT_SCALE))
 
-    def _compare(self, stage: _Stage, pair: list[torch.Tensor]) -> tuple[torch.Tensor, list[torch.Tensor]]:
-        """The stage's distance, and the next stage's inputs. Only those are ever whole in memory."""
-        distances = []
-        onward: list[list[torch.Tensor]] = [[], []]
-        for read, keep in self._strips(stage, *pair[0].shape[1:]):
-            features = [stage.convolutions(inputs[:, read])[:, keep] for inputs in pair]
-            for pieces, strip in zip(onward, features, strict=True):
-                pieces.append(_max_pool(strip, stage.pool_px))
-            truth, render = (_to_unit_length(strip) for strip in features)
-            distances.append(truth.sub_(render).square_().mul_(stage.channel_weights).sum(0))
-        return torch.cat(distances).mean(), [torch.cat(pieces, dim=1) for pieces in onward]
-
-    def _strips(self, stage: _Stage, height: int, width: int) -> Iterator[tuple[slice, slice]]:
-        """The input rows to convolve, and which of the resulting rows are untouched by the cuts."""
+    def _compare(self, stage: _Stage, pair: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The stage's distance, and the next stage's (2, C, H, W) input, which alone is held whole."""
+        height, width = pair.shape[2:]
         if stage.halo_px is None:
-            yield slice(None), slice(None)
-            return
+            features = [stage.convolutions(inputs) for inputs in pair]
+            onward = torch.stack([_max_pool(whole, stage.pool_px) for whole in features])
+            return _distance_map(features, stage.channel_weights).mean(), onward
+
+        channels = len(stage.channel_weights)
         budget = _STRIP_VALUES_CPU if self._device.type == "cpu" else _STRIP_VALUES_GPU
-        rows = max(budget // (width * len(stage.channel_weights)), 2)
-        rows -= rows % 2  # so that no cut splits a pooling window
+        rows = 2 * max(budget // (2 * width * channels), 1)  # even, so that no cut splits a pooling window
+        distances = pair.new_empty(height, width)
+        onward = pair.new_empty(2, channels, height // 2, width // 2)
         for top in range(0, height, rows):
             start = max(top - stage.halo_px, 0)
-            yield slice(start, top + rows + stage.halo_px), slice(top - start, top - start + rows)
+            strips = pair[:, :, start : top + rows + stage.halo_px]
+            features = [stage.convolutions(strip)[:, top - start :][:, :rows] for strip in strips]
+            for pooled, strip in zip(onward, features, strict=True):
+                pooled[:, top // 2 : (top + rows) // 2] = _max_pool(strip, stage.pool_px)
+            distances[top : top + rows] = _distance_map(features, stage.channel_weights)
+        return distances.mean(), onward
 
 
-def _to_unit_length(features: torch.Tensor) -> torch.Tensor:
-    return features.div_(features.square().sum(0).sqrt_().add_(1e-10))
+def _distance_map(features: list[torch.Tensor], channel_weights: torch.Tensor) -> torch.Tensor:
+    """The weighted squared distance between two images' unit feature vectors. Overwrites the features."""
+    truth, render = (each.div_(each.square().sum(0).sqrt_().add_(1e-10)) for each in features)
+    return truth.sub_(render).square_().mul_(channel_weights).sum(0)
 
 
 def _max_pool(features: torch.Tensor, window_px: int) -> torch.Tensor:
-    """A new tensor, pooled with stride 2, or only copied for a window of 0."""
+    """Pool with stride 2, or not at all for a window of 0."""
     if window_px == 0:
-        return features.clone()
+        return features
     if window_px != 2:
         return torch.max_pool2d(features, window_px, stride=2)
     # Several times faster than max_pool2d on a CPU, and allows a last strip of one row.

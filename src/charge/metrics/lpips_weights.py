@@ -16,9 +16,9 @@ _FILE_NAME = "model.safetensors"
 
 
 class Conv(NamedTuple):
-    """A convolution followed by ReLU. `index` is its place in torchvision's `features`."""
+    """A convolution followed by ReLU. `position` is its place in torchvision's `features`."""
 
-    index: int
+    position: int
     channels: int
     kernel_px: int = 3
     stride_px: int = 1
@@ -47,7 +47,7 @@ VGG16 = Backbone(
         (Conv(17, 512), Conv(19, 512), Conv(21, 512)),
         (Conv(24, 512), Conv(26, 512), Conv(28, 512)),
     ),
-    pools_px=(2, 2, 2, 2, 0),
+    pools_px=(2, 2, 2, 2, 2),
     min_side_px=16,
     sha256="40acdda7c6b05249f81637b2571671ce938507c5f986db17af374cf62a2f42a6",
 )
@@ -85,9 +85,7 @@ def load_backbone(backbone: Backbone, location: Path | None) -> tuple[list[list[
     try:
         stages = _read_stages(backbone, path)
     except (OSError, SafetensorError, TypeError, ValueError) as error:
-        raise ChargeError(
-            f"{path}: cannot read {backbone.name} from it ({error}). {_remedy(backbone)}"
-        ) from error
+        raise ChargeError(f"{path}: cannot read {backbone.name} ({error}). {_remedy(backbone)}") from error
     digest = hashlib.sha256()
     for layers in stages:
         for layer in layers:
@@ -95,7 +93,7 @@ def load_backbone(backbone: Backbone, location: Path | None) -> tuple[list[list[
             digest.update(layer.bias.data)
     if backbone.sha256 not in (None, digest.hexdigest()):
         raise ChargeError(
-            f"{path}: these are not the ImageNet weights that LPIPS was calibrated on (the checksum differs). "
+            f"{path}: the checksum is not that of the ImageNet weights that LPIPS was calibrated on. "
             + _remedy(backbone)
         )
     return stages, digest.hexdigest()
@@ -115,7 +113,7 @@ def _read_stages(backbone: Backbone, path: Path) -> list[list[Layer]]:
         for convs in backbone.stages:
             stages.append([])
             for conv in convs:
-                name, side = f"features.{conv.index}", conv.kernel_px
+                name, side = f"features.{conv.position}", conv.kernel_px
                 weight = read(f"{name}.weight", conv.channels, inputs, side, side)
                 stages[-1].append(Layer(conv, weight, read(f"{name}.bias", conv.channels)))
                 inputs = conv.channels
@@ -140,7 +138,7 @@ def _from_hub(backbone: Backbone) -> Path:
 
 def _remedy(backbone: Backbone) -> str:
     return (
-        f"For LPIPS's weights, name a folder that holds {_FILE_NAME} from {backbone.repository} (or the state "
-        f"dict of torchvision's pretrained {backbone.name}, saved under that name), or leave lpips out of "
-        "the metrics."
+        f"For LPIPS's weights, name a folder that holds {_FILE_NAME} from {backbone.repository} (or the "
+        f"state dict of torchvision's pretrained {backbone.name}, saved under that name), or leave lpips "
+        "out of the metrics."
     )
