@@ -1,8 +1,8 @@
 """LPIPS v0.1 (Zhang et al., "The Unreasonable Effectiveness of Deep Features as a Perceptual Metric")."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Lock
 
 import numpy as np
 import torch
@@ -31,7 +31,7 @@ class _Stage:
 
 
 class Lpips:
-    """Call with two uint8 (H, W, 3) images. Threads may share one; they take turns, which bounds memory.
+    """Call with two uint8 (H, W, 3) images. Threads may share one, and take turns.
 
     `weights` is a folder that holds the backbone's `model.safetensors`; by default it is downloaded once.
     `device` is a PyTorch device; by default CUDA where there is one.
@@ -61,18 +61,21 @@ class Lpips:
             )
             for i, channel_weights in enumerate(load_linear_layers(self._backbone))
         ]
-        self._turn = Lock()
+        # All work is done on one thread. That bounds memory, and keeps out a caller's mixed precision.
+        self._worker = ThreadPoolExecutor(1)
 
     def __call__(self, truth: np.ndarray, render: np.ndarray) -> float:
         require_image_pair(truth, render, "LPIPS", self._backbone.min_side_px)
-        # A caller's mixed precision would put the score outside the protocol's tolerance.
-        with self._turn, torch.inference_mode(), torch.autocast(self._device.type, enabled=False):
-            pair = torch.stack([self._network_input(truth), self._network_input(render)])
-            distances = []
-            for stage in self._stages:
-                distance, pair = self._compare(stage, pair)
-                distances.append(distance)
-            return float(sum(distances))
+        return self._worker.submit(self._score, truth, render).result()
+
+    @torch.inference_mode()
+    def _score(self, truth: np.ndarray, render: np.ndarray) -> float:
+        pair = torch.stack([self._network_input(truth), self._network_input(render)])
+        distances = []
+        for stage in self._stages:
+            distance, pair = self._compare(stage, pair)
+            distances.append(distance)
+        return float(sum(distances))
 
     def _per_channel(self, values: np.ndarray | tuple[float, ...]) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self._device)[:, None, None]
