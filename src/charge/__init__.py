@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from charge.errors import ChargeError as ChargeError
     from charge.geometry.camera import Camera as Camera
     from charge.methods.interface import Method as Method
+    from charge.render.pipeline import render_scene as render_scene
+    from charge.render.shot import Shot as Shot
     from charge.scoring.scorer import score as score
+    from charge.workflows.rig import write_rig as write_rig
     from charge.workflows.run import run as run
 
 __version__ = "0.1.0"
@@ -24,11 +27,14 @@ _MODULES = {
     "Method": "methods.interface",
     "Result": "data.results",
     "Scene": "data.scene",
+    "Shot": "render.shot",
     "Task": "data.scene",
     "View": "data.view",
     "open_scene": "data.scene",
+    "render_scene": "render.pipeline",
     "run": "workflows.run",
     "score": "scoring.scorer",
+    "write_rig": "workflows.rig",
 }
 __all__ = list(_MODULES)
 

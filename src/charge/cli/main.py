@@ -6,12 +6,15 @@ from typing import Annotated
 import typer
 
 from charge import __version__
-from charge.cli import run, score
+from charge.cli import demo, render, run, score
 from charge.errors import ChargeError
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
+app.command()(demo.demo)
+app.command()(render.render)
+app.command()(render.rig)
 app.command()(run.run)
 app.command()(score.score)
 

@@ -18,7 +18,7 @@ def usable_cores() -> int:
 def map_threaded(
     function: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Output]:
-    """Like `map`, in order, with at most two items per thread in flight. `items` is read by the caller's thread."""
+    """Like `map`, with at most two items per thread in flight. The caller's thread reads `items`."""
     threads = threads or usable_cores()
     pending: deque[Future[Output]] = deque()
     with ThreadPoolExecutor(threads) as pool:

@@ -1,0 +1,166 @@
+"""The requests that a worker answers. It opens one shot, for either its RGB or its ground truth.
+
+Lengths here are in Blender's units, poses have Blender's axes, and images come bottom row first.
+"""
+
+from functools import partial
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from . import audit, colour, lighting, loading, simulation, staging, truth
+from .channel import Channel, Refusal
+from .cycles_driver import Evaluation, add_camera, evaluate, moving_camera
+from .instances import surfaces
+from .motion import Snapshot, Survey, outline
+from .surroundings import stand_in_set
+from .timeline import Timeline
+
+Pose = list[list[float]]
+
+
+class Session:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    def open(self, shot: dict[str, Any], fps: int, samples: int | None, device: str) -> dict[str, Any]:
+        """Prepare for RGB, or for ground truth if `samples` is None, and describe the shot."""
+        loading.open_shot(shot, fps)
+        scene = bpy.context.scene
+        clips = loading.clip_names()
+        self._own_camera = scene.camera or next((o for o in scene.objects if o.type == "CAMERA"), None)
+        staging.strip_post_processing()
+        scene.camera, scene.cycles.dicing_camera = add_camera("Charge"), add_camera("Charge dicing")
+        self._timeline = Timeline(fps)
+        metres_per_unit = self._scale_and_surround(shot)
+        description = self._audit_and_light(shot) | {"view_transform": colour.view_transform()}
+        if (device_name := staging.choose_device(device)) is None:
+            raise Refusal("Cycles finds no GPU. Check the driver, or leave out --device gpu.")
+        truth.configure() if samples is None else colour.configure(samples)
+        simulated = simulation.bake()
+        self._timeline.retime()
+        return description | {
+            "blender_version": bpy.app.version_string,
+            "device": device_name,
+            "denoised": colour.can_denoise(),
+            "alpha_threshold": truth.ALPHA_THRESHOLD,
+            "frames": self._timeline.frames,
+            "vector_scale": self._timeline.vector_scale,
+            "metres_per_unit": metres_per_unit,
+            "scene": scene.name,
+            "scenes": bpy.data.scenes.keys(),
+            "clips": clips,
+            "simulation_outcome": self._outcome() if simulated else [],
+        }
+
+    def survey(self) -> dict[str, Any]:
+        """Play the whole shot, to find its objects, what moves, and the side that its own camera is on."""
+        survey, camera_positions = Survey(), []
+        last = self._timeline.frames - 1
+        frames = [*range(0, last, self._timeline.frames_per_source_frame), last]
+
+        def play(evaluation: Evaluation) -> None:
+            for frame in frames:
+                evaluation.go_to(self._timeline.scene_time(frame))
+                survey.add_frame(surfaces(evaluation.depsgraph))
+                if self._own_camera:
+                    camera = self._own_camera.evaluated_get(evaluation.depsgraph)
+                    camera_positions.append(tuple(camera.matrix_world.translation))
+                self._channel.send("step", total=len(frames))
+
+        evaluate(self._timeline.scene_time(0), play)
+        return survey.as_message() | {"own_camera_positions": np.array(camera_positions).reshape(-1, 3)}
+
+    def set_lens(self, width: int, height: int, focal_px: float, radius: float, central_pose: Pose) -> None:
+        scene = bpy.context.scene
+        scene.render.resolution_x, scene.render.resolution_y = width, height
+        for camera in (scene.camera, scene.cycles.dicing_camera):  # all views share one tessellation
+            camera.data.lens = focal_px / width * camera.data.sensor_width
+            camera.data.clip_start, camera.data.clip_end = radius / 1000, radius * 1e6
+            camera.matrix_world = Matrix(central_pose)
+
+    def render_rgb(self, frame: int, poses: list[Pose]) -> None:
+        def render(evaluation: Evaluation) -> None:
+            for pose in poses:
+                self._channel.send("view", rgb=colour.to_display(**evaluation.render(pose, colour.PASSES)))
+
+        evaluate(self._timeline.scene_time(frame), render)
+
+    def render_truth(self, frame: int, fixed: list[Pose], moving: list[list[Pose]]) -> None:
+        """Each of `moving` is a camera's previous, current and next pose."""
+        scene_time = self._timeline.scene_time(frame)
+
+        def render(poses: list[Pose], evaluation: Evaluation) -> None:
+            for pose in poses:
+                self._channel.send("view", **evaluation.render(pose, truth.PASSES))
+
+        # Cycles gathers the camera's motion once an evaluation, so cameras that move cannot share one.
+        for poses, steps in [(fixed, fixed[:1] * 3), *(([steps[1]], steps) for steps in moving)]:
+            if poses:
+                with moving_camera(sum(scene_time), steps):
+                    evaluate(scene_time, partial(render, poses))
+
+    def find_untracked(self, frame: int) -> dict[str, Any]:
+        snapshots = []
+
+        def look(evaluation: Evaluation) -> None:
+            for neighbour in (frame - 1, frame + 1, frame):
+                evaluation.go_to(self._timeline.scene_time(neighbour))
+                snapshots.append(Snapshot(surfaces(evaluation.depsgraph, with_topology=True)))
+
+        evaluate(self._timeline.scene_time(frame), look)
+        before, after, now = snapshots
+        return {"backward": now.untracked_towards(before), "forward": now.untracked_towards(after)}
+
+    def _scale_and_surround(self, shot: dict[str, Any]) -> float:
+        scene = bpy.context.scene
+        units = scene.unit_settings
+        metres_per_unit = 1.0 if units.system == "NONE" else float(f"{units.scale_length:.7g}")
+        if shot["height"] is not None or shot["set"] is not None:
+            found: list[np.ndarray] = []
+            evaluate((scene.frame_start, 0), lambda it: found.append(outline(surfaces(it.depsgraph))))
+            if not len(found[0]) or (shot["height"] and not np.ptp(found[0][:, 2])):
+                raise Refusal(
+                    "its first frame shows nothing that has a height. Leave out --height and --set."
+                )
+            bounds = np.array([found[0].min(axis=0), found[0].max(axis=0)])
+            if shot["height"] is not None:
+                metres_per_unit = float(f"{shot['height'] / np.ptp(bounds[:, 2]):.7g}")
+            if shot["set"] is not None:
+                stand_in_set(shot, bounds, metres_per_unit)
+        return metres_per_unit
+
+    def _audit_and_light(self, shot: dict[str, Any]) -> dict[str, Any]:
+        scene = bpy.context.scene
+        if shot["sky"] is not None:
+            lighting.use_sky_image(shot["sky"])
+        blocks = audit.used_data()
+        files, missing = audit.external_files(blocks)
+        if missing and not shot["allow_missing"]:
+            raise Refusal(
+                f"it needs files that are missing: {'; '.join(missing)}. Restore them, or pass "
+                "--allow-missing to render with black or magenta in their place."
+            )
+        if not shot["trusted"]:
+            scene.frame_set(scene.frame_start)
+            audit.refuse_blocked_scripts(blocks)
+        # A glTF model's glowing parts are decoration: its viewers always bring their own light.
+        count_emission = shot["sky"] is not None or not loading.is_gltf(shot["source"])
+        neutral = not lighting.is_lit(blocks, count_emission)
+        if neutral:
+            lighting.add_neutral_lighting()
+        return {"files": files, "missing": missing, "neutral_lighting": neutral}
+
+    def _outcome(self) -> list[float]:
+        """A few numbers that differ if the physics ended differently in another process."""
+        found: list[np.ndarray] = []
+
+        def measure(evaluation: Evaluation) -> None:
+            found.extend(
+                np.abs(s.to_world(s.shape.points)).mean(axis=0) for s in surfaces(evaluation.depsgraph)
+            )
+
+        evaluate(self._timeline.scene_time(self._timeline.frames - 1), measure)
+        return [float(total) for total in sum(found, np.zeros(3))]

@@ -1,0 +1,65 @@
+"""The ground-truth render: one ray through each pixel's centre, to the first surface that shows at all."""
+
+from typing import Any
+
+import bpy
+
+from .instance_tags import TAG_PASS, tag_instances
+
+ALPHA_THRESHOLD = 0.001  # at Blender's 0.5, fainter surfaces come out as speckle
+PASSES = {
+    "Depth": "depth",
+    "Normal": "normal",
+    "Vector": "vector",
+    "UV": "uv",
+    "IndexOB": "index",
+    "Object Index": "index",
+    TAG_PASS: "tag",
+}
+_LARGEST_INDEX = 32767
+_OWN_INDEX = "charge_own_index"
+
+
+def configure() -> None:
+    scene = bpy.context.scene
+    cycles, layer = scene.cycles, scene.view_layers[0]
+    cycles.samples, cycles.max_bounces, cycles.transparent_max_bounces = 1, 0, 1024
+    cycles.use_denoising = cycles.use_adaptive_sampling = cycles.use_light_tree = False
+    # The first sample misses the centre by a 3000th of the filter's width, which at a grazing angle
+    # is more than depth can afford. The box filter's width is fixed.
+    cycles.pixel_filter_type, cycles.filter_width = "BLACKMAN_HARRIS", 0.01
+    scene.world = layer.world_override = None
+    layer.pass_alpha_threshold = ALPHA_THRESHOLD
+    for name in ("z", "normal", "vector", "uv", "object_index"):
+        setattr(layer, f"use_pass_{name}", True)
+    _number_objects()
+    tag_instances()
+    for obj in bpy.data.objects:
+        if obj.type == "VOLUME":
+            obj.visible_camera = False
+    for material in bpy.data.materials:
+        material.cycles.use_bump_map_correction = False  # it bends normals towards each camera
+        if material.node_tree:
+            _remove_volume(material.node_tree)
+
+
+def _number_objects() -> None:
+    """Materials that read the index, for instance to choose a cut-out, keep seeing the shot's own."""
+    for number, obj in enumerate(sorted(bpy.data.objects, key=lambda obj: obj.name_full)):
+        obj[_OWN_INDEX] = obj.pass_index
+        obj.pass_index = number % _LARGEST_INDEX + 1
+    for tree in filter(None, (*bpy.data.node_groups, *(m.node_tree for m in bpy.data.materials))):
+        for link in list(tree.links):
+            if link.from_node.bl_idname == "ShaderNodeObjectInfo" and link.from_socket.name == "Object Index":
+                own_index = tree.nodes.new("ShaderNodeAttribute")
+                own_index.attribute_type, own_index.attribute_name = "OBJECT", _OWN_INDEX
+                tree.links.new(own_index.outputs[2], link.to_socket)
+
+
+def _remove_volume(tree: Any) -> None:
+    """A ray that scatters in fog reports no surface at all."""
+    output = tree.get_output_node("CYCLES")
+    if output and output.inputs["Volume"].is_linked:
+        tree.links.remove(output.inputs["Volume"].links[0])
+        if not output.inputs["Surface"].is_linked:
+            tree.links.new(tree.nodes.new("ShaderNodeBsdfTransparent").outputs[0], output.inputs["Surface"])
