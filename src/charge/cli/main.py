@@ -1,5 +1,7 @@
 """The `charge` command. A command's module imports its heavy libraries only when the command runs."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -35,6 +37,10 @@ def _options(
 
 
 def main() -> None:
+    # Importing Numba or torch makes many objects that never die. Not searching them for cycles, during the
+    # import and again at exit, saves a quarter of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="charge")
     except ChargeError as error:

@@ -178,7 +178,8 @@ class Views(Sequence[View]):
 
     def for_method(self, side_inputs: Collection[str] = ()) -> "Views":
         """The same views, offering no paths, and no arrays but RGB and `side_inputs`."""
-        return Views(replace(self._source, permitted=frozenset({"rgb", *side_inputs})), self._transforms)
+        permitted = frozenset({"rgb", *side_inputs}) & (self._source.permitted or MODALITIES.keys())
+        return Views(replace(self._source, permitted=frozenset(permitted)), self._transforms)
 
 
 def _collate(views: Sequence[View], **_: Any) -> Any:

@@ -4,6 +4,7 @@ import inspect
 import random
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -64,22 +65,23 @@ def _is_plain_default(parameter: inspect.Parameter) -> bool:
 
 
 def _type_of(method: type, parameter: inspect.Parameter | None, current: Any) -> Any:
-    if parameter is None or parameter.annotation is parameter.empty:
-        return Any if current is None else type(current)
-    if isinstance(parameter.annotation, str):
-        return inspect.signature(method, eval_str=True).parameters[parameter.name].annotation
-    return parameter.annotation
+    if parameter is not None and parameter.annotation is not parameter.empty:
+        with suppress(NameError):  # An annotation may use names that only a type checker imports.
+            return inspect.signature(method, eval_str=True).parameters[parameter.name].annotation
+    if type(current) is int:
+        return int | float  # An unannotated `weight=1` need not be a whole number.
+    return Any if current is None else type(current)
 
 
 def _parse(key: str, text: str, wanted: Any) -> Any:
-    """Read `text` as JSON where that gives the wanted type, and otherwise as it stands."""
-    try:
+    """The first reading of `text` that has the wanted type: as JSON, as it stands, or as Python's float."""
+    with suppress(msgspec.DecodeError, ValueError):
         return msgspec.json.decode(text, type=wanted)
-    except msgspec.DecodeError:
-        pass
-    try:
+    with suppress(msgspec.DecodeError, ValueError):
         return msgspec.convert(text, wanted, strict=False, dec_hook=lambda kind, value: kind(value))
-    except msgspec.ValidationError as error:
-        raise ChargeError(
-            f"--set {key}={text} does not fit that setting: {error}. Correct the value."
-        ) from None
+    with suppress(msgspec.DecodeError, ValueError):
+        return msgspec.convert(float(text), wanted)
+    raise ChargeError(
+        f"--set {key}={text} does not fit that setting, whose type is {inspect.formatannotation(wanted)}. "
+        "Correct the value."
+    )

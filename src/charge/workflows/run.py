@@ -79,8 +79,10 @@ def run(
         )
         if not all(is_whole(folder / "renders" / view.name) for view in views.test):
             (folder / "result.json").unlink(missing_ok=True)
+            # Guarded apart, so that a fit which tried a test file is stopped before it renders anything.
             with hidden_from_method(views.test):
                 model = _fitted(method_class, arguments, views, record, folder)
+            with hidden_from_method(views.test):
                 _render_missing(model, views, record, folder)
         result = scorer.score(folder / "renders", lpips_cache=folder / ".lpips-cache")
         result.method = record.method

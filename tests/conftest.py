@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from tiny_scene import write_renders, write_scene
+
+settings.register_profile("repeatable", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def shared() -> Path:
+    """Third-party scenes and reference scores, which lie beside the repository and not in it."""
+    path = Path(__file__).resolve().parents[2] / "shared"
+    if not path.is_dir():
+        pytest.skip("needs the reference data in ../shared, which is not part of the repository")
+    return path
+
+
+@pytest.fixture
+def tiny_scene(tmp_path: Path) -> Path:
+    """A scene in the release's layout, under a name that trips globbing, quoting and markup."""
+    return write_scene(tmp_path / "scène [red] 1")
+
+
+@pytest.fixture
+def tiny_renders(tmp_path: Path) -> Path:
+    return write_renders(tmp_path / "renders [v2]")
