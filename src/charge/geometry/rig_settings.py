@@ -9,7 +9,7 @@ def _within(low: float, high: float, description: str) -> Meta:
     return Meta(gt=low, le=high, description=description)
 
 
-Coordinate = Annotated[float, Meta(gt=-1e9, lt=1e9)]
+Finite = Annotated[float, Meta(gt=-1e9, lt=1e9)]
 
 
 class _Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,7 +25,7 @@ class DenseSettings(_Section, frozen=True):
 
 class SparseSettings(_Section, frozen=True):
     azimuth_offset: Annotated[
-        float | None, Meta(description="Degrees to the right of Dense's middle; negative is to the left")
+        Finite | None, Meta(description="Degrees to the right of Dense's middle; negative is to the left")
     ] = None
     elevation_offset: Annotated[float, _within(-180, 180, "Degrees above Dense's middle")] = 0.0
     azimuth_span: Annotated[float, _within(0, 180, "Training cameras reach this far to each side")] = 25.0
@@ -47,16 +47,16 @@ class RigSettings(_Section, frozen=True):
     """A field that is None is chosen from the shot."""
 
     centre: Annotated[
-        tuple[Coordinate, Coordinate, Coordinate] | None,
+        tuple[Finite, Finite, Finite] | None,
         Meta(description="The point that every camera looks at, in metres"),
     ] = None
     radius: Annotated[
         Annotated[float, Meta(gt=0, lt=1e9)] | None, Meta(description="Metres from there to the cameras")
     ] = None
     azimuth: Annotated[
-        Coordinate | None, Meta(description="Where Dense's middle stands: degrees from +X towards +Y")
+        Finite | None, Meta(description="Where Dense's middle stands: degrees from +X towards +Y")
     ] = None
-    elevation: Annotated[Coordinate | None, Meta(description="And its degrees above the horizon")] = None
+    elevation: Annotated[Finite | None, Meta(description="And its degrees above the horizon")] = None
     lens_mm: Annotated[float, _within(1, 5000, "Focal length")] = 35.0
     sensor_mm: Annotated[float, _within(1, 1000, "The sensor's width")] = 36.0
     dense: DenseSettings = DenseSettings()

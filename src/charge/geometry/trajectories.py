@@ -18,7 +18,7 @@ _WALK_STEP_M = 0.08
 
 
 def spiral_waypoints(grid_deg: np.ndarray) -> Iterator[np.ndarray]:
-    """Visit a (rows, columns, 2) grid outwards from its middle, cut back to the middle, and repeat."""
+    """Visit a (rows, columns, 2) grid outwards from its middle, return, and repeat."""
     rows, columns = grid_deg.shape[:2]
     row, column = rows // 2, columns // 2
     lap = [grid_deg[row, column]]
@@ -30,7 +30,8 @@ def spiral_waypoints(grid_deg: np.ndarray) -> Iterator[np.ndarray]:
                 lap.append(grid_deg[row, column])
         if len(lap) == rows * columns:
             break
-    return cycle(lap)
+    lap.append(grid_deg[rows // 2, -1])
+    return cycle([*lap, *np.negative(lap)])  # every other lap is mirrored, to leave as the last came in
 
 
 def random_walk_waypoints(

@@ -76,7 +76,9 @@ class Labels:
             return groups
         # Too many for 16 bits: the instances of one source share an id, the moving apart from the still.
         ids: dict[tuple[str, bool], int] = {}
-        return np.array([ids.setdefault((_family(row.name), row.dynamic), len(ids)) for row in rows])
+        moves = np.bincount(groups, [row.dynamic for row in rows])[groups] > 0
+        kinds = zip((_family(row.name) for row in rows), moves.tolist(), strict=True)
+        return np.array([ids.setdefault(kind, len(ids)) for kind in kinds])
 
 
 def _tags(keys: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ def used_data() -> set[Any]:
     return reached
 
 
-def external_files(blocks: set[Any]) -> tuple[list[str], list[str]]:
+def external_files(blocks: set[Any], decode_images: bool) -> tuple[list[str], list[str]]:
     """The files that the blocks are read from, and a description of each that is missing."""
     found, missing = set(), set()
     for block in blocks:
@@ -36,7 +36,12 @@ def external_files(blocks: set[Any]) -> tuple[list[str], list[str]]:
         elif block.library and not block.library.packed_file:
             found.add(str(_path(block.library)))
         for path in _own_files(block):
-            (found if path.is_file() else missing).add(str(path))
+            if not path.is_file():
+                missing.add(str(path))
+            elif decode_images and block.id_type == "IMAGE" and not _decodes(block):
+                missing.add(f"{path} (unreadable)")
+            else:
+                found.add(str(path))
     return sorted(found), sorted(missing)
 
 
@@ -62,6 +67,12 @@ def refuse_blocked_scripts(blocks: set[Any]) -> None:
 def _is_hook(text: Any) -> bool:
     """Most registered scripts only draw a rig's buttons. One that installs a handler can move things."""
     return "handlers" in text.as_string()
+
+
+def _decodes(image: Any) -> bool:
+    width = image.size[0]  # asking loads it
+    image.buffers_free()
+    return bool(width) or image.source == "SEQUENCE"
 
 
 def _path(block: Any) -> Path:

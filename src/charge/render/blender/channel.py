@@ -4,7 +4,8 @@ A message is one marked line that describes its arrays, followed by their bytes.
 worker wait, so rendering cannot run ahead of writing.
 """
 
-import importlib
+import faulthandler
+import importlib.util
 import json
 import os
 import queue
@@ -48,8 +49,11 @@ def serve() -> None:
     requests: queue.Queue[bytes] = queue.Queue()
     threading.Thread(target=_read_requests, args=(requests,), daemon=True).start()
     try:
+        if "bpy" not in sys.modules and importlib.util.find_spec("bpy") is None:
+            raise Refusal(f"{sys.executable} has no bpy. Install it there, or correct --blender.")
         import bpy
 
+        faulthandler.enable()  # so that the log of a crash says what we had asked for
         if bpy.app.version < OLDEST_BLENDER:
             raise Refusal(f"Blender {bpy.app.version_string} is too old. Use 4.2 or later.")
         session = importlib.import_module(".session", __package__).Session(channel)

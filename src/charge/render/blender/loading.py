@@ -17,11 +17,24 @@ def build_builtin(name: str) -> None:
     importlib.import_module(f".shots.{name}", __package__).build()
 
 
-def import_gltf(path: str) -> None:
+class _PlayNoClip:
+    """An importer extension. A clip that has played leaves its pose in whatever the next one does not move."""
+
+    is_critical = True
+
+    def gather_import_animations(self, animations: Any, options: Any, gltf: Any) -> None:
+        options.restore_first_anim = False
+
+
+def import_gltf(path: str, play_first_clip: bool = True) -> None:
+    hooks = vars(importlib.import_module("io_scene_gltf2"))
+    if not play_first_clip:
+        hooks["glTF2ImportUserExtension"] = _PlayNoClip
     try:
         bpy.ops.import_scene.gltf(filepath=path, import_pack_images=False)
     except RuntimeError as error:
         raise _unreadable(path, error) from error
+    hooks.pop("glTF2ImportUserExtension", None)
 
 
 def open_shot(shot: dict[str, Any], fps: int) -> None:
@@ -32,7 +45,7 @@ def open_shot(shot: dict[str, Any], fps: int) -> None:
         build_builtin(source)
     elif is_gltf(source):
         bpy.context.scene.render.fps = fps  # the importer turns seconds into frames at this rate
-        import_gltf(source)
+        import_gltf(source, play_first_clip=shot["clip"] is None)
     else:
         try:
             bpy.ops.wm.open_mainfile(filepath=source, load_ui=False, use_scripts=shot["trusted"])
@@ -45,7 +58,7 @@ def open_shot(shot: dict[str, Any], fps: int) -> None:
     if shot["clip"] is not None:
         _play_clip(shot["clip"])
     if is_gltf(source):
-        _span_playing_actions(start=0)
+        _span([data.action for data in _animation_data() if data.action], start=0)
 
 
 def clip_names() -> list[str]:
@@ -85,14 +98,14 @@ def _play_clip(name: str) -> None:
         if _is_stashed(track) and track.name == name
     }
     if strips:
-        for data in _animation_data():
-            strip = strips.get(data)
-            _play(data, strip and strip.action, getattr(strip, "action_slot", None))
+        for data, strip in strips.items():
+            _play(data, strip.action, getattr(strip, "action_slot", None))
+        _span([strip.action for strip in strips.values()])
     elif name in bpy.data.actions:
         _play(_owner_of(bpy.data.actions[name]).animation_data_create(), bpy.data.actions[name])
+        _span([bpy.data.actions[name]])
     else:
         raise Refusal(f"it has no clip {name!r}. Give --clip one of: {', '.join(clip_names())}.")
-    _span_playing_actions()
 
 
 def _owner_of(action: Any) -> Any:
@@ -116,7 +129,7 @@ def _play(data: Any, action: Any, slot: Any = None) -> None:
     if data.action:
         _restore_rest_pose(data.id_data)
     data.action = action
-    if action and hasattr(data, "action_slot"):  # since 4.4, an action without a slot plays nothing
+    if hasattr(data, "action_slot"):  # since 4.4, an action without a slot plays nothing
         data.action_slot = slot or data.action_slot or next(iter(data.action_suitable_slots), None)
 
 
@@ -128,8 +141,8 @@ def _restore_rest_pose(owner: Any) -> None:
         key.value = 0
 
 
-def _span_playing_actions(start: int | None = None) -> None:
+def _span(actions: list[Any], start: int | None = None) -> None:
     scene = bpy.context.scene
-    ranges = [data.action.frame_range for data in _animation_data() if data.action] or [(0, 0)]
+    ranges = [action.frame_range for action in actions] or [(0, 0)]
     scene.frame_start = max(0, round(min(first for first, _ in ranges))) if start is None else start
     scene.frame_end = int(max(last for _, last in ranges) + 1e-3)  # key times are float32

@@ -35,7 +35,9 @@ class Session:
         scene.camera, scene.cycles.dicing_camera = add_camera("Charge"), add_camera("Charge dicing")
         self._timeline = Timeline(fps)
         metres_per_unit = self._scale_and_surround(shot)
-        description = self._audit_and_light(shot) | {"view_transform": colour.view_transform()}
+        description = self._audit_and_light(shot, thorough=samples is None) | {
+            "view_transform": colour.view_transform()
+        }
         if (device_name := staging.choose_device(device)) is None:
             raise Refusal("Cycles finds no GPU. Check the driver, or leave out --device gpu.")
         truth.configure() if samples is None else colour.configure(samples)
@@ -132,12 +134,12 @@ class Session:
                 stand_in_set(shot, bounds, metres_per_unit)
         return metres_per_unit
 
-    def _audit_and_light(self, shot: dict[str, Any]) -> dict[str, Any]:
+    def _audit_and_light(self, shot: dict[str, Any], thorough: bool) -> dict[str, Any]:
         scene = bpy.context.scene
         if shot["sky"] is not None:
             lighting.use_sky_image(shot["sky"])
         blocks = audit.used_data()
-        files, missing = audit.external_files(blocks)
+        files, missing = audit.external_files(blocks, decode_images=thorough)
         if missing and not shot["allow_missing"]:
             raise Refusal(
                 f"it needs files that are missing: {'; '.join(missing)}. Restore them, or pass "

@@ -1,6 +1,7 @@
 """Baking physics at the shot's own frame rate, so that it can be sampled at any time afterwards."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import bpy
@@ -15,15 +16,19 @@ def bake() -> bool:
     """Returns whether anything had to be simulated, rather than read from the file's own bake."""
     scene = bpy.context.scene
     _refuse_unbaked_fluids(scene)
+    _refuse_lost_bakes(scene)
     unbaked = [cache for cache in _point_caches(scene) if not cache.is_baked]
     has_zones = any(node.type == "SIMULATION_OUTPUT" for tree in bpy.data.node_groups for node in tree.nodes)
     cloths = [(obj, m) for obj in scene.objects for m in obj.modifiers if m.type == "CLOTH" and m.show_render]
     if unbaked or has_zones or cloths:
         _show_what_renders(scene)
     for cache in unbaked:
-        cache.use_disk_cache = False  # write nothing beside the user's file
-        with bpy.context.temp_override(point_cache=cache):
-            bpy.ops.ptcache.bake(bake=True)
+        if cache.use_disk_cache:
+            cache.use_disk_cache = False  # write nothing beside the user's file
+        if cache.frame_end > scene.frame_end + 2 >= cache.frame_start:
+            cache.frame_end = scene.frame_end + 2
+    if unbaked:
+        bpy.ops.ptcache.bake_all(bake=True)
     for obj, modifier in cloths:
         _replace_cloth_by_shape_keys(obj, modifier)
     if has_zones:  # playing the shot once fills their cache
@@ -47,6 +52,24 @@ def _point_caches(scene: Any) -> Iterator[Any]:
                     yield system.point_cache
             elif modifier.type == "DYNAMIC_PAINT" and modifier.canvas_settings:
                 yield from (surface.point_cache for surface in modifier.canvas_settings.canvas_surfaces)
+
+
+def _refuse_lost_bakes(scene: Any) -> None:
+    """Without its files, a simulation that is marked as baked just stands still."""
+    for cache in _point_caches(scene):
+        library = cache.id_data.library if cache.use_library_path else None
+        blend = Path(bpy.path.abspath(library.filepath) if library else bpy.data.filepath)
+        if cache.use_external:
+            folder = Path(bpy.path.abspath(cache.filepath, library=library))
+        else:
+            folder = blend.parent / f"blendcache_{blend.stem}"
+        if (cache.use_external or (cache.is_baked and cache.use_disk_cache)) and not any(
+            folder.glob("*.bphys")
+        ):
+            raise Refusal(
+                f"the physics of {cache.id_data.name!r} was baked to {folder}, which is missing. "
+                "Restore that folder, or delete the bake in Blender and save the file."
+            )
 
 
 def _refuse_unbaked_fluids(scene: Any) -> None:
