@@ -89,7 +89,7 @@ def test_the_spline_passes_through_most_dense_positions_and_near_all():
     rig = make(frames=1400)
     dense = np.array([rig.cameras[name].at(0).position for name in rig.tasks["dense"][0]])
     gaps_m = np.linalg.norm(dense[:, None] - positions(rig, "MonoSplineFast", 1400), axis=-1).min(axis=1)
-    assert (gaps_m < 0.003).sum() >= 15 and gaps_m.max() < 0.06
+    assert (gaps_m < 0.003).sum() >= 15 and gaps_m.max() < 0.1  # half the gap between rows
 
 
 def test_a_random_walk_is_smooth_seeded_and_independent_of_the_shots_length():

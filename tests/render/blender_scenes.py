@@ -169,6 +169,28 @@ def card_in_fog_behind_cutouts():
 
 
 @scene
+def card_of_black_materials():
+    card()
+    empty, holdout = material("Empty"), material("Holdout")
+    empty.node_tree.nodes.remove(empty.node_tree.nodes["Principled BSDF"])
+    tree = holdout.node_tree
+    tree.links.new(node(tree, "ShaderNodeHoldout")[0], tree.nodes["Material Output"].inputs["Surface"])
+    bpy.data.objects["Card"].data.materials.append(empty)
+    bpy.data.objects["Floor"].data.materials.append(holdout)
+
+
+@scene
+def card_beside_a_cutout_by_index():
+    """The screen's material makes it invisible for as long as it sees the shot's own object index."""
+    card()
+    cut = material("Cut by index")
+    tree = cut.node_tree
+    index = node(tree, "ShaderNodeObjectInfo")["Object Index"]
+    tree.links.new(times(tree, index, -1 / 64, 1), tree.nodes["Principled BSDF"].inputs["Alpha"])
+    square("Screen", 3, cut, location=(0, -1, 0), pass_index=64, **UPRIGHT)
+
+
+@scene
 def card_linked_under_a_sky():
     library = bpy.data.collections.new("Linked")
     bpy.context.scene.collection.children.link(library)
@@ -324,6 +346,15 @@ def walled():
 def boxed_in():
     card()
     primitive("cube", "Crate", size=1, location=(0, 0, 0.75)).scale = (2.2, 2.2, 1.5)
+
+
+@scene
+def car():
+    timing(24, 1, 3)
+    primitive("cube", "Body", size=1, location=(0, 0, 1.2)).scale = (4.5, 1.8, 2)
+    for x, y in ((-1.3, -0.9), (-1.3, 0.9), (1.3, -0.9), (1.3, 0.9)):
+        wheel = primitive("cube", "Wheel", size=0.6, location=(x, y, 0.3))
+        drive(wheel, "rotation_euler", 1, "frame")
 
 
 @scene

@@ -63,6 +63,8 @@ def test_every_modality_is_exact_from_fixed_and_moving_cameras(render, frames):
         ("card_centimetres_60fps", {}),
         ("card_in_a_film", {}),
         ("card_in_fog_behind_cutouts", {}),
+        ("card_of_black_materials", {}),
+        ("card_beside_a_cutout_by_index", {}),
         ("card_linked_under_a_sky", {}),
     ],
     ids=str,

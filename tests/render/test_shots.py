@@ -50,6 +50,11 @@ def test_the_rig_closes_in_to_stay_inside_a_small_room(render):
     assert min(view.dynamic_mask().sum() for view in scene.task("dense").train) > 0
 
 
+def test_a_still_body_between_moving_wheels_is_no_obstacle(render):
+    rig = render("car").manifest.rig
+    assert rig["radius"] > 3 and (rig["azimuth"], rig["elevation"]) == (-90, 20)
+
+
 def test_a_written_rig_is_the_automatic_one_and_is_never_overwritten(render, shots, tmp_path):
     path = tmp_path / "rig.toml"
     preview = charge.write_rig(shots / "card.blend", path, size=(128, 54))

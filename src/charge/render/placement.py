@@ -12,9 +12,10 @@ from charge.geometry.camera import Camera
 from charge.geometry.rig import Rig
 from charge.geometry.rig_settings import RigSettings
 from charge.geometry.sphere import Sphere, fitting_radius
-from charge.render.studio import Studio, Survey
+from charge.render.studio import Passes, Studio, Survey
 
 _FRONT_DEG = -90.0  # where Blender's front view, and a glTF model's face, look from
+_SIDE_DEG = -180.0
 _ELEVATIONS_DEG = (20.0, 30.0, 40.0, 55.0)
 _SPARSE_OFFSETS_DEG = (35.0, -35.0)
 _TURNS_DEG = sorted(range(-170, 181, 10), key=abs)
@@ -61,10 +62,12 @@ class _Placer:
         self._half_view = given.sensor_mm / given.lens_mm / 2 * np.array([1, height / width])
         low, high = survey.subject.min(axis=0), survey.subject.max(axis=0)
         extent = float(np.linalg.norm(high - low)) or 1.0
-        self._box = low - 0.05 * extent, high + 0.05 * extent
+        self._box = survey.company.min(axis=0) - 0.05 * extent, survey.company.max(axis=0) + 0.05 * extent
         self._decimals = 4 - math.floor(math.log10(extent))
         self._centre = np.array(given.centre or ((low + high) / 2).round(self._decimals) + 0.0)
-        self._azimuth = _FRONT_DEG if given.azimuth is None else given.azimuth
+        self._targets = np.vstack([self._centre, (self._centre + survey.subject) / 2])
+        is_deep = high[1] - low[1] > 1.5 * (high[0] - low[0])  # then the front would show it end on
+        self._azimuth = (_SIDE_DEG if is_deep else _FRONT_DEG) if given.azimuth is None else given.azimuth
         if given.azimuth is None and survey.own_camera_position is not None:
             x, y, _ = survey.own_camera_position - self._centre
             self._azimuth = round(math.degrees(math.atan2(y, x)), 1)
@@ -91,27 +94,27 @@ class _Placer:
         """Whether each camera is blocked, by a tiny render, which sees through fog and cut-outs."""
         rig = self._rig(settings)
         self._studio.set_lens(rig.central_camera, rig.sphere.radius)
-        targets = np.vstack([self._centre, (self._centre + self._survey.subject) / 2])
-        verdicts = []
-        for passes, camera in zip(self._studio.truth(0, cameras), cameras, strict=True):
-            labels = self._survey.labels
-            moves = labels.is_dynamic[labels.segment(passes["index"], passes["tag"])]
-            still_depth = np.where(moves, np.inf, passes["depth"])
-            too_close = still_depth.min() < _CLEARANCE * rig.sphere.radius
-            verdicts.append(too_close or self._hidden_share(camera, still_depth, targets) > _HIDDEN_SHARE)
-        return verdicts
+        views = zip(self._studio.truth(0, cameras), cameras, strict=True)
+        return [self._is_blocked(camera, passes) for passes, camera in views]
 
-    def _hidden_share(self, camera: Camera, still_depth: np.ndarray, targets: np.ndarray) -> float:
-        pixels, target_depth = camera.project(targets)
+    def _is_blocked(self, camera: Camera, passes: Passes) -> bool:
+        labels = self._survey.labels
+        moves = labels.is_dynamic[labels.segment(passes["index"], passes["tag"])]
+        still_depth = np.where(moves, np.inf, passes["depth"])
+        if still_depth.min() < _CLEARANCE * np.linalg.norm(camera.position - self._centre):
+            return True
+        pixels, target_depth = camera.project(self._targets)
         in_view = camera.contains(pixels)
         columns, rows = pixels[in_view].astype(int).T
         depth = still_depth[rows, columns]
-        nearer = depth < target_depth[in_view]
-        hits = camera.lift(pixels[in_view][nearer], depth[nearer])
+        hidden = depth < target_depth[in_view]
+        if labels.anything_moves and not moves.any() and hidden.sum() > 0.9 * in_view.sum():
+            return True
+        # Short of that, the subject's own company may hide parts of it, as a car hides its far wheels.
+        hits = camera.lift(pixels[in_view][hidden], depth[hidden])
         points = hits[:, :3] / hits[:, 3:]
-        # What stands among the moving things, like a car's body between its wheels, is part of the subject.
         in_the_way = ((points < self._box[0]) | (points > self._box[1])).any(axis=1)
-        return float(in_the_way.sum() / max(1, in_view.sum()))
+        return bool(in_the_way.sum() > _HIDDEN_SHARE * in_view.sum())
 
     def _settings(self, turn: float, elevation: float, side: float, closer: float) -> RigSettings:
         azimuth = self._azimuth + turn
@@ -119,7 +122,7 @@ class _Placer:
         fits = fitting_radius(
             subject, Sphere(self._centre, 1.0, np.array([azimuth, elevation])), self._half_view
         )
-        outside = 1.1 * float(np.linalg.norm(subject - self._centre, axis=1).max())
+        outside = 1.1 * float(np.linalg.norm(self._survey.company - self._centre, axis=1).max())
         return replace(
             self._given,
             centre=tuple(self._centre.tolist()),

@@ -42,6 +42,7 @@ class ShotFacts(msgspec.Struct):
 class Survey:
     labels: Labels
     subject: np.ndarray  # (N, 3) points that outline all motion, or all objects if nothing moves
+    company: np.ndarray  # the same, with the still objects that belong to it
     own_camera_position: np.ndarray | None
 
 
@@ -87,6 +88,7 @@ class Studio:
         return Survey(
             Labels(found["keys"], found["names"], found["dynamic"]),
             found["subject"] * self.facts.metres_per_unit,
+            found["company"] * self.facts.metres_per_unit,
             positions.mean(axis=0) if len(positions) else None,
         )
 

@@ -1,5 +1,6 @@
 """Finding what would make Blender render a shot wrongly without a word: lost files and blocked scripts."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -78,7 +79,7 @@ def _decodes(image: Any) -> bool:
 def _path(block: Any) -> Path:
     # A library's own path is relative to the main file, even when another library links it.
     library = None if isinstance(block, bpy.types.Library) else block.library
-    return Path(bpy.path.abspath(block.filepath, library=library).replace("\\", "/"))
+    return Path(os.path.normpath(bpy.path.abspath(block.filepath, library=library).replace("\\", "/")))
 
 
 def _own_files(block: Any) -> Iterator[Path]:

@@ -19,6 +19,14 @@ def is_lit(blocks: set[Any], count_emission: bool) -> bool:
     return count_emission and any(_shines(node) for tree in trees if tree for node in tree.nodes)
 
 
+def drop_lost_sky() -> None:
+    """A world without its image would bathe everything in magenta."""
+    scene = bpy.context.scene
+    nodes = scene.world.node_tree.nodes if scene.world and scene.world.node_tree else ()
+    if any(getattr(node, "image", None) and not node.image.size[0] for node in nodes):
+        scene.world = None
+
+
 def add_neutral_lighting() -> None:
     """A white sun from the front, above and to the left, under an even grey sky."""
     _new_sky().inputs["Color"].default_value = (0.55, 0.55, 0.55, 1)
@@ -47,7 +55,5 @@ def _shines(node: Any) -> bool:
         return False
     prefix = "Emission " if node.type == "BSDF_PRINCIPLED" else ""
     colour, strength = node.inputs[f"{prefix}Color"], node.inputs[f"{prefix}Strength"]
-    if colour.is_linked and any(getattr(link.from_node, "image", True) is None for link in colour.links):
-        return False
     brightness = 1 if colour.is_linked else max(colour.default_value[:3])
     return bool(brightness * (1 if strength.is_linked else strength.default_value) > _DIM_WORLD)

@@ -18,7 +18,7 @@ def build_builtin(name: str) -> None:
 
 
 class _PlayNoClip:
-    """An importer extension. A clip that has played leaves its pose in whatever the next one does not move."""
+    """An importer hook. A clip that has played leaves its pose in whatever the next does not move."""
 
     is_critical = True
 

@@ -36,14 +36,14 @@ class Survey:
         self._motion_outline = outermost(np.vstack([self._motion_outline, outline(moved)]))
 
     def as_message(self) -> dict[str, Any]:
-        keys = sorted(self.names)
+        keys, still = sorted(self.names), (self._still or {}).values()
+        subject = self._motion_outline if self.dynamic else _static_subject(still)
         return {
             "keys": np.array(keys, np.int64).reshape(-1, 2),
             "names": [self.names[key] for key in keys],
             "dynamic": np.array([key in self.dynamic for key in keys], bool),
-            "subject": self._motion_outline
-            if self.dynamic
-            else _static_subject((self._still or {}).values()),
+            "subject": subject,
+            "company": _company(subject, still) if self.dynamic else subject,
         }
 
 
@@ -91,6 +91,19 @@ def _has_moved(first: Surface, now: Surface, changes: dict[tuple[Shape, Shape], 
         return False
     points = first.to_world(first.shape.outline)
     return bool(np.abs(now.to_world(first.shape.outline) - points).max() > _ROUNDING * np.abs(points).max())
+
+
+def _company(subject: np.ndarray, still: Iterable[Surface]) -> np.ndarray:
+    """The subject with the still things of about its size that it touches, like a car with its wheels."""
+    low, high = subject.min(axis=0), subject.max(axis=0)
+
+    def belongs(points: np.ndarray) -> bool:
+        near, far = points.min(axis=0), points.max(axis=0)
+        touches, encloses = (near <= high) & (far >= low), (near <= low) & (far >= high)
+        return bool(touches.all() and not encloses.all() and (far - near).max() < 2 * (high - low).max())
+
+    outlines = (surface.to_world(surface.shape.outline) for surface in still)
+    return outermost(np.vstack([subject, *filter(belongs, outlines)]))
 
 
 def _static_subject(surfaces: Iterable[Surface]) -> np.ndarray:

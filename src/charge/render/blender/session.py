@@ -145,6 +145,9 @@ class Session:
                 f"it needs files that are missing: {'; '.join(missing)}. Restore them, or pass "
                 "--allow-missing to render with black or magenta in their place."
             )
+        if shot["allow_missing"]:
+            lighting.drop_lost_sky()
+            blocks = audit.used_data()
         if not shot["trusted"]:
             scene.frame_set(scene.frame_start)
             audit.refuse_blocked_scripts(blocks)

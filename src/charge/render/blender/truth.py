@@ -39,8 +39,11 @@ def configure() -> None:
             obj.visible_camera = False
     for material in bpy.data.materials:
         material.cycles.use_bump_map_correction = False  # it bends normals towards each camera
+        material.cycles.emission_sampling = "NONE"
         if material.node_tree:
-            _remove_volume(material.node_tree)
+            _show_surfaces_only(material.node_tree)
+    for tree in _node_trees():
+        _fill_holdouts(tree)
 
 
 def _number_objects() -> None:
@@ -48,7 +51,7 @@ def _number_objects() -> None:
     for number, obj in enumerate(sorted(bpy.data.objects, key=lambda obj: obj.name_full)):
         obj[_OWN_INDEX] = obj.pass_index
         obj.pass_index = number % _LARGEST_INDEX + 1
-    for tree in filter(None, (*bpy.data.node_groups, *(m.node_tree for m in bpy.data.materials))):
+    for tree in _node_trees():
         for link in list(tree.links):
             if link.from_node.bl_idname == "ShaderNodeObjectInfo" and link.from_socket.name == "Object Index":
                 own_index = tree.nodes.new("ShaderNodeAttribute")
@@ -56,10 +59,29 @@ def _number_objects() -> None:
                 tree.links.new(own_index.outputs[2], link.to_socket)
 
 
-def _remove_volume(tree: Any) -> None:
-    """A ray that scatters in fog reports no surface at all."""
-    output = tree.get_output_node("CYCLES")
-    if output and output.inputs["Volume"].is_linked:
-        tree.links.remove(output.inputs["Volume"].links[0])
-        if not output.inputs["Surface"].is_linked:
-            tree.links.new(tree.nodes.new("ShaderNodeBsdfTransparent").outputs[0], output.inputs["Surface"])
+def _show_surfaces_only(tree: Any) -> None:
+    output = tree.get_output_node("CYCLES") or tree.nodes.new("ShaderNodeOutputMaterial")
+    surface, volume = output.inputs["Surface"], output.inputs["Volume"]
+    if volume.is_linked:  # a ray that scatters in fog reports no surface at all
+        tree.links.remove(volume.links[0])
+        if not surface.is_linked:
+            tree.links.new(tree.nodes.new("ShaderNodeBsdfTransparent").outputs[0], surface)
+        return
+    # An empty or broken material is solid black in RGB, but turns invisible once it writes a tag.
+    # A glow keeps it there, and changes neither the alpha nor the normal of any other.
+    both = tree.nodes.new("ShaderNodeAddShader")
+    if surface.is_linked:
+        tree.links.new(surface.links[0].from_socket, both.inputs[0])
+    tree.links.new(tree.nodes.new("ShaderNodeEmission").outputs[0], both.inputs[1])
+    tree.links.new(both.outputs[0], surface)
+
+
+def _fill_holdouts(tree: Any) -> None:
+    """A holdout shader is solid black in RGB too, and reports no surface."""
+    for link in list(tree.links):
+        if link.from_node.type == "HOLDOUT":
+            tree.links.new(tree.nodes.new("ShaderNodeEmission").outputs[0], link.to_socket)
+
+
+def _node_trees() -> list[Any]:
+    return [tree for tree in (*bpy.data.node_groups, *(it.node_tree for it in bpy.data.materials)) if tree]
