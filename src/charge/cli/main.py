@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from charge import __version__
-from charge.cli import demo, render, run, score
+from charge.cli import check, demo, info, render, run, score
 from charge.errors import ChargeError
 
 app = typer.Typer(
@@ -17,6 +17,8 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(render.render)
 app.command()(render.rig)
+app.command()(check.check)
+app.command()(info.info)
 app.command()(run.run)
 app.command()(score.score)
 

@@ -1,0 +1,128 @@
+"""Checking a whole scene, one view at a time."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import cast
+
+import msgspec
+
+from charge.data.modalities import MODALITIES
+from charge.data.scene import Scene, open_scene
+from charge.data.view import View, Views
+from charge.errors import ChargeError
+from charge.runtime.parallel import map_threaded, usable_cores
+from charge.runtime.progress import progress
+from charge.scoring.check.between_views import evidence_across_cameras, evidence_over_time
+from charge.scoring.check.files import expected_modalities, file_problem, open_tasks, unlisted_images
+from charge.scoring.check.rules import FILES, MASK, MASK_SHAPE, RULES, Evidence, Judge, Problem
+from charge.scoring.check.within_view import DecodedView, evidence_within
+from charge.scoring.inventory import Inventory, Track
+from charge.scoring.truth import refuse_zero_one_masks
+
+_MOST_THREADS = 8  # each holds two decoded views, 200 MB at full size
+# Each camera is compared with these others, in the files' order: in Dense, its row's and column's neighbours.
+_PARTNER_OFFSETS = (-5, -1, 1, 5)
+# Relative. Our depth is exact at the pixel's centre; where others sample theirs is not known.
+_OWN_DEPTH_TOLERANCE, _OTHER_DEPTH_TOLERANCE = 3e-4, 2e-3
+
+
+class CheckReport(msgspec.Struct, kw_only=True):
+    scene: str
+    ok: bool
+    views: int
+    files: int
+    rules: dict[str, str]  # for each rule: "passed", "failed", or "not judged" for want of data
+    problems: list[Problem]
+    notes: list[str]
+
+
+def check_scene(scene: Scene | str | os.PathLike[str]) -> CheckReport:
+    """Decode every file, and compare cameras, depth, normals, flow and masks. Faults are not raised."""
+    scene = scene if isinstance(scene, Scene) else open_scene(scene)
+    tasks, problems = open_tasks(scene)
+    inventory = Inventory(tasks)
+    expected = expected_modalities(scene, inventory)
+    notes = list(_absences(inventory, expected))
+
+    if not problems and (unlisted := unlisted_images(scene, inventory)):
+        cause = f"{unlisted[0]} is one of {len(unlisted)} images that no transforms file lists."
+        if scene.manifest:
+            problems.append(file_problem(f"{cause} Run the render command again.", unlisted[0]))
+        else:
+            notes.append(f"{cause} They were not checked.")
+    for path in dict.fromkeys(view.path() for view in inventory.conflicts):
+        problems.append(file_problem(f"{path} has another camera or frame in each task that lists it.", path))
+
+    judge = Judge()
+    problems += _check_views(scene, inventory, expected, judge)
+    if not problems:
+        try:
+            refuse_zero_one_masks(cast(Views, [v for v in inventory.views if v.has("dynamic_mask")]))
+        except ChargeError as error:
+            problems.append(file_problem(error))
+    problems += judge.problems()
+
+    verdicts = dict.fromkeys(RULES, "not judged")
+    del verdicts[(MASK_SHAPE if scene.manifest and scene.manifest.objects else MASK).name]
+    verdicts |= dict.fromkeys({FILES.name, *judge.rules_applied()}, "passed")
+    verdicts |= {problem.rule: "failed" for problem in problems}
+    return CheckReport(
+        scene=str(scene.root),
+        ok=not problems,
+        views=len(inventory.views),
+        files=sum(
+            len(track.views) * len(names) for track, names in zip(inventory.tracks, expected, strict=True)
+        ),
+        rules=verdicts,
+        problems=problems,
+        notes=notes,
+    )
+
+
+def _absences(inventory: Inventory, expected: list[set[str]]) -> Iterator[str]:
+    absent = defaultdict(list)
+    for name in MODALITIES:
+        lacking = [
+            track for track, names in zip(inventory.tracks, expected, strict=True) if name not in names
+        ]
+        if lacking:
+            groups = ", ".join(dict.fromkeys(f"{track.setup} {track.side}" for track in lacking))
+            absent["any view" if len(lacking) == len(expected) else groups].append(name)
+    for where, names in absent.items():
+        yield f"Not found for {where}, and so not checked: {', '.join(names)}."
+
+
+def _check_views(scene: Scene, inventory: Inventory, expected: list[set[str]], judge: Judge) -> list[Problem]:
+    """Give the judge all the evidence, and return the problems of single files."""
+    tolerance = _OWN_DEPTH_TOLERANCE if scene.manifest else _OTHER_DEPTH_TOLERANCE
+    with_depth: dict[int, list[View]] = defaultdict(list)  # by frame
+    jobs = []
+    for track, names in zip(inventory.tracks, expected, strict=True):
+        for frame, view in track.views.items():
+            peers = with_depth[frame] if "depth" in names else []
+            jobs.append((track, view, names, peers, len(peers)))
+            peers.append(view)
+
+    def examine(
+        job: tuple[Track, View, set[str], list[View], int],
+    ) -> tuple[Track, DecodedView, list[Evidence]]:
+        track, view, names, peers, place = job
+        decoded = DecodedView(view, names)
+        evidence = list(evidence_within(decoded, scene.manifest))
+        for partner in sorted({(place + offset) % len(peers) for offset in _PARTNER_OFFSETS} - {place}):
+            evidence += evidence_across_cameras(decoded, peers[partner], tolerance)
+        return track, decoded, evidence
+
+    problems = []
+    previous: tuple[Track, DecodedView] | None = None
+    with progress("Checking", len(jobs)) as advance:
+        for track, decoded, evidence in map_threaded(examine, jobs, min(usable_cores(), _MOST_THREADS)):
+            if previous and previous[0] is track:
+                evidence += evidence_over_time(previous[1], decoded, tolerance)
+            for item in evidence:
+                judge.add(item)
+            problems += decoded.problems
+            previous = track, decoded
+            advance()
+    return problems
