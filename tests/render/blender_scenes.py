@@ -4,6 +4,7 @@ Each function in SCENES is saved as FOLDER/<name>.blend. `closed_form.py` descri
 """
 
 import math
+import os
 import sys
 from pathlib import Path
 
@@ -421,3 +422,4 @@ if __name__ == "__main__":
         bpy.ops.wm.read_factory_settings(use_empty=True)
         build()
         save(build.__name__)
+    os._exit(0)  # bpy 4.2 crashes while it shuts down
