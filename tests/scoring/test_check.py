@@ -88,7 +88,9 @@ HARD_SCENES = {
 @pytest.mark.parametrize("name", HARD_SCENES)
 def test_hard_but_true_scenes_raise_no_alarm(tmp_path, name, size):
     write_traced_scene(tmp_path, HARD_SCENES[name], size, range(2), bump=0.6)
-    assert check_scene(tmp_path).problems == []
+    report = check_scene(tmp_path)
+    assert report.problems == []
+    assert ("10 of 10 views show nothing but sky." in report.notes) == (name == "only sky")
 
 
 @pytest.mark.parametrize(("cameras", "frames"), [("A", [0]), ("T", [0, 1]), ("M", [0, 1, 5]), ("ABCTM", [2])])
@@ -188,7 +190,7 @@ def size_of(root):
 def test_flipped_flow_is_caught_for_fixed_cameras_although_both_directions_agree(scene, signs):
     for name in FLOWS:
         alter(images(scene, "Dense/*/frame_????.png"), name, lambda flow: flow * signs)
-    assert "flow-direction" in failed(scene)
+    assert {"flow-and-colour", "flow-and-uv"} <= failed(scene)
 
 
 def test_flipped_flow_is_caught_for_a_moving_camera(scene):

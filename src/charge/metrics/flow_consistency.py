@@ -1,4 +1,4 @@
-"""Whether flow agrees with the cameras, with the flow back, and with how the pictures change."""
+"""Whether flow agrees with the cameras, with the flow back, and with how colour and UV move."""
 
 from collections.abc import Callable
 
@@ -12,6 +12,7 @@ Visible = Callable[[np.ndarray], np.ndarray]
 
 _TOLERANCE_PX = 0.03
 _CLEAR_LEVELS = 25  # the length of an RGB difference that stands out from a render's noise
+_UV_ROUNDING = 5e-5
 _REVERSALS = {"reversed": (-1, -1), "with x reversed": (-1, 1), "with y reversed": (1, -1)}
 
 
@@ -35,7 +36,7 @@ def round_trip(
     return miss_px > slack_px, (slack_px < length(there)) & visible(landing)
 
 
-def compare_with_reversals(
+def reversals_by_colour(
     rgb: np.ndarray, other_rgb: np.ndarray, flow_px: np.ndarray, pixels: np.ndarray, visible: Visible
 ) -> dict[str, Tally]:
     """Count the pixels whose change of colour is the one that the flow would make with a sign reversed.
@@ -58,4 +59,29 @@ def compare_with_reversals(
         clear &= (rival_levels > 0.1 * own_levels) & (own_levels > 0.15 * rival_levels)
         judged = clear & np.where(agreement > 0, visible(rival), stored_visible)
         tallies[f"fit better {name}"] = Tally.of(agreement > 0, judged)
+    return tallies
+
+
+def reversals_by_uv(
+    uv: np.ndarray, other_uv: np.ndarray, flow_px: np.ndarray, pixels: np.ndarray, visible: Visible
+) -> dict[str, Tally]:
+    """Count the pixels whose texture coordinates are found again only with a sign of the flow reversed.
+
+    UV has no noise and no lighting, so where there is any, it decides what colour cannot.
+    """
+    own, flow = nearest(uv, pixels), nearest(flow_px, pixels)
+    doubt = _UV_ROUNDING + roughness(uv, pixels)  # at a seam or an edge, even the right landing is far off
+
+    def follow(landing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The error, and what a rival's error must exceed for this landing to win."""
+        error = length(interpolate(other_uv, landing) - own)
+        bound = 3 * error + roughness(other_uv, landing) / 4 + doubt
+        return error, np.where(visible(landing), bound, np.inf)
+
+    stored_error, stored_bound = follow(pixels + flow)
+    tallies = {}
+    for name, signs in _REVERSALS.items():
+        error, bound = follow(pixels + flow * signs)
+        better = bound < stored_error
+        tallies[f"fit better {name}"] = Tally.of(better, better | (stored_bound < error))
     return tallies

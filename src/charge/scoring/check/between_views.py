@@ -8,7 +8,12 @@ import numpy as np
 from charge.data.view import View
 from charge.errors import ChargeError
 from charge.metrics.depth_consistency import seen_through
-from charge.metrics.flow_consistency import compare_with_reversals, compare_with_rigid, round_trip
+from charge.metrics.flow_consistency import (
+    compare_with_rigid,
+    reversals_by_colour,
+    reversals_by_uv,
+    round_trip,
+)
 from charge.metrics.sampling import Tally, length, nearest, roughness
 from charge.scoring.check import rules
 from charge.scoring.check.files import read_checked
@@ -16,6 +21,7 @@ from charge.scoring.check.rules import Evidence
 from charge.scoring.check.within_view import DecodedView
 
 _DEPTH_CHANGE = 0.05  # relative; a larger one in one frame is taken for another surface
+_FLOW_GUIDES = ("rgb", rules.FLOW_AND_COLOUR, reversals_by_colour), ("uv", rules.FLOW_AND_UV, reversals_by_uv)
 _SEEN_THROUGH = "of the first lie where the second sees empty space"
 
 
@@ -70,13 +76,13 @@ def _flow(this: DecodedView, other: DecodedView, name: str, name_back: str) -> I
             tally = Tally.of(*round_trip(flow_px, other.arrays[name_back], pixels, visible))
             files = this.paths(name) + other.paths(name_back)
             yield Evidence(rules.FLOW_ROUND_TRIP, files, f"({region}) do not come back", tally)
-        # Reflections need not move with a static surface, whose flow is better judged from its depth.
-        if this.has("rgb") and other.has("rgb") and region != "static":
-            tallies = compare_with_reversals(
-                this.arrays["rgb"], other.arrays["rgb"], flow_px, pixels, visible
-            )
-            for symptom, tally in tallies.items():
-                yield Evidence(rules.FLOW_DIRECTION, this.paths(name), f"({region}) {symptom}", tally)
+        if region == "static":
+            continue  # judged from its depth, since reflections need not move with a surface
+        for guide, rule, compare in _FLOW_GUIDES:
+            if this.has(guide) and other.has(guide):
+                tallies = compare(this.arrays[guide], other.arrays[guide], flow_px, pixels, visible)
+                for symptom, tally in tallies.items():
+                    yield Evidence(rule, this.paths(name), symptom, tally)
 
 
 def _same_surface(

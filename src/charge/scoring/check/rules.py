@@ -56,7 +56,8 @@ DEPTH_ACROSS_CAMERAS = Rule("depth-across-cameras", "Depth agrees between camera
 DEPTH_OVER_TIME = Rule("depth-over-time", "Static depth agrees between frames", _DEPTH, 0.2, 15)
 STATIC_FLOW = Rule("static-flow", "Static flow follows from depth and poses", f"{_SIGN} {_SHIFTED}", 0.01, 4)
 FLOW_ROUND_TRIP = Rule("flow-round-trip", "Forward and backward flow cancel", f"{_SIGN} {_SHIFTED}", 0.6, 15)
-FLOW_DIRECTION = Rule("flow-direction", "Flow points where the picture moves", _SIGN, 0.9, 40, 0.58)
+FLOW_AND_COLOUR = Rule("flow-and-colour", "Flow points where the picture moves", _SIGN, 0.92, 40, 0.65)
+FLOW_AND_UV = Rule("flow-and-uv", "Flow points where texture coordinates move", _SIGN, 0.7, 20, 0.25)
 FRAMES_CHANGE = Rule("frames-change", "Pictures and depth change when the scene does", _SHIFTED, 0.0, 20)
 
 RULES = {rule.name: rule for rule in list(globals().values()) if isinstance(rule, Rule)}

@@ -55,7 +55,10 @@ def check_scene(scene: Scene | str | os.PathLike[str]) -> CheckReport:
         problems.append(file_problem(f"{path} has another camera or frame in each task that lists it.", path))
 
     judge = Judge()
-    problems += _check_views(scene, inventory, expected, judge)
+    file_problems, empty_views = _check_views(scene, inventory, expected, judge)
+    problems += file_problems
+    if empty_views:
+        notes.append(f"{empty_views:,} of {len(inventory.views):,} views show nothing but sky.")
     if not problems:
         try:
             refuse_zero_one_masks(cast(Views, [v for v in inventory.views if v.has("dynamic_mask")]))
@@ -93,8 +96,10 @@ def _absences(inventory: Inventory, expected: list[set[str]]) -> Iterator[str]:
         yield f"Not found for {where}, and so not checked: {', '.join(names)}."
 
 
-def _check_views(scene: Scene, inventory: Inventory, expected: list[set[str]], judge: Judge) -> list[Problem]:
-    """Give the judge all the evidence, and return the problems of single files."""
+def _check_views(
+    scene: Scene, inventory: Inventory, expected: list[set[str]], judge: Judge
+) -> tuple[list[Problem], int]:
+    """Give the judge the evidence. Return the problems of single files and the count of empty views."""
     tolerance = _OWN_DEPTH_TOLERANCE if scene.manifest else _OTHER_DEPTH_TOLERANCE
     with_depth: dict[int, list[View]] = defaultdict(list)  # by frame
     jobs = []
@@ -114,7 +119,7 @@ def _check_views(scene: Scene, inventory: Inventory, expected: list[set[str]], j
             evidence += evidence_across_cameras(decoded, peers[partner], tolerance)
         return track, decoded, evidence
 
-    problems = []
+    problems, empty_views = [], 0
     previous: tuple[Track, DecodedView] | None = None
     with progress("Checking", len(jobs)) as advance:
         for track, decoded, evidence in map_threaded(examine, jobs, min(usable_cores(), _MOST_THREADS)):
@@ -123,6 +128,7 @@ def _check_views(scene: Scene, inventory: Inventory, expected: list[set[str]], j
             for item in evidence:
                 judge.add(item)
             problems += decoded.problems
+            empty_views += decoded.has("depth") and not decoded.inverse_depth.any()
             previous = track, decoded
             advance()
-    return problems
+    return problems, empty_views
