@@ -31,7 +31,7 @@ def in_blender(blender, *arguments, **environment):
     command = [*blender_command(IN_BLENDER, blender), "--", *map(str, arguments)]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     if done.returncode:
-        sys.exit(done.stderr)
+        sys.exit(f"Blender ended with status {done.returncode}:\n{done.stdout[-2000:]}{done.stderr}")
 
 
 def throughput(folder, options):

@@ -1,5 +1,6 @@
 """The part of render_speed.py that Blender runs: building the heavy scene, and the peers' renders of it."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -78,3 +79,4 @@ if __name__ == "__main__":
         peer = {"loop": loop, "blenderproc": blenderproc}[job]
         seconds = peer(Path(path), np.load(Path(path).with_name("poses.npy")), int(rest[0]), int(rest[1]))
         Path(path).with_name("seconds").write_text(str(seconds))
+    os._exit(0)  # the 4.2 wheel crashes on its way out

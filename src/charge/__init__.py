@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from charge.methods.interface import Method as Method
     from charge.render.pipeline import render_scene as render_scene
     from charge.render.shot import Shot as Shot
+    from charge.scoring.check import check_scene as check_scene
+    from charge.scoring.info import describe as describe
     from charge.scoring.scorer import score as score
     from charge.workflows.rig import write_rig as write_rig
     from charge.workflows.run import run as run
@@ -30,6 +32,8 @@ _MODULES = {
     "Shot": "render.shot",
     "Task": "data.scene",
     "View": "data.view",
+    "check_scene": "scoring.check",
+    "describe": "scoring.info",
     "open_scene": "data.scene",
     "render_scene": "render.pipeline",
     "run": "workflows.run",

@@ -1,5 +1,7 @@
+import gc
 import pickle
 import struct
+import time
 
 import numpy as np
 import OpenEXR
@@ -10,6 +12,7 @@ from PIL import Image
 
 from charge import ChargeError
 from charge.data.modalities import MODALITIES, downscale, is_whole, modality_path, write_modality
+from charge.runtime.parallel import map_threaded
 
 TOLERANCES = {"normals": 5e-4, "flow_forward": 2**-10, "flow_backward": 2**-10, "uv": 2**-15}
 
@@ -138,3 +141,21 @@ def test_downscaling_block_by_block(factor):
         block = np.s_[y * factor : (y + 1) * factor, x * factor : (x + 1) * factor]
         assert np.array_equal(small_rgb[y, x], np.floor(rgb[block].mean(axis=(0, 1)) + 0.5))
         assert np.array_equal(small_flow[y, x], flow[block][factor // 2, factor // 2] / factor)
+
+
+def test_threads_read_depth_at_once_even_if_collections_switch_between_them(tmp_path):
+    depth_z = np.asfortranarray(np.arange(1, 7, dtype=np.float32).reshape(2, 3))
+    np.save(tmp_path / "depth.npy", depth_z)
+
+    def read(nesting):
+        return read(nesting - 1) if nesting else MODALITIES["depth"].read(tmp_path / "depth.npy")
+
+    threshold = gc.get_threshold()
+    gc.callbacks.append(lambda *_: time.sleep(1e-5))
+    gc.set_threshold(1)
+    try:
+        results = list(map_threaded(read, [0, 3, 7, 11] * 40, threads=4))
+    finally:
+        gc.set_threshold(*threshold)
+        gc.callbacks.pop()
+    assert all(np.array_equal(result, depth_z) for result in results)

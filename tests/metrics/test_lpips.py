@@ -1,6 +1,7 @@
 """The reference is torchmetrics' LPIPS, with its own linear layers, on a backbone that is built here."""
 
 import os
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -171,14 +172,17 @@ def test_the_cache_is_used_without_the_network_and_its_absence_is_explained(monk
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(ChargeError, match=r"Cannot download timm/alexnet.*name a folder"):
+    with pytest.raises(ChargeError, match=r"alexnet are not downloaded.*name a folder"):
         Lpips("alex")
-    repository = tmp_path / "models--timm--alexnet.tv_in1k"
+    small = replace(ALEXNET, repository="someone/alexnet")
+    with pytest.raises(ChargeError, match=r"Cannot download someone/alexnet.*name a folder"):
+        load_backbone(small, None)
+    repository = tmp_path / "models--someone--alexnet"
     for folder in ("refs", "snapshots/abc"):
         (repository / folder).mkdir(parents=True)
     (repository / "refs/main").write_text("abc")
     save_features(random_alexnet_features(), repository / "snapshots/abc")
-    assert Lpips("alex").description["backbone"] == "alexnet"
+    assert len(load_backbone(small, None)[0]) == 5
 
 
 def test_bad_arguments_are_refused(build):

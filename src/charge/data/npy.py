@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import threading
 from pathlib import Path
 from tokenize import TokenError
 from typing import BinaryIO
@@ -16,6 +17,8 @@ from charge.errors import ChargeError
 
 # NumPy parses the header as a Python literal, so a damaged one fails in any of these ways.
 _HEADER_ERRORS = ValueError, SyntaxError, TypeError, TokenError
+# In some releases of Python 3.11, two threads in that parser at once raise SystemError.
+_PARSER_LOCK = threading.Lock()
 
 
 def encode_npy(array: np.ndarray) -> bytes:
@@ -36,7 +39,7 @@ def read_npy(path: Path) -> np.ndarray:
     """A numeric array of two or three dimensions."""
     file = io.BytesIO(read_bytes(path, MAX_IMAGE_BYTES))
     try:
-        shape, _, dtype = _read_header(file)
+        shape, by_columns, dtype = _read_header(file)
     except _HEADER_ERRORS:
         raise damaged(path, "it has no .npy header; pickles and archives are never loaded") from None
     if dtype.kind not in "fiub":
@@ -45,15 +48,18 @@ def read_npy(path: Path) -> np.ndarray:
     if len(shape) not in (2, 3) or min(shape) < 1:
         raise ChargeError(f"{path} has the shape {shape}. Save one image in each file.")
     check_image_size(path, *sorted(shape, reverse=True)[:2])
-    file.seek(0)
-    if not npy_is_whole(file):
+    data, count = file.getvalue(), math.prod(shape)
+    if file.tell() + count * dtype.itemsize > len(data):
         raise damaged(path, f"it is too short for its shape {shape}")
-    file.seek(0)
-    return npy_format.read_array(file, allow_pickle=False)
+    return (
+        np.frombuffer(data, dtype, count, file.tell()).reshape(shape, order="F" if by_columns else "C").copy()
+    )
 
 
 def _read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
     version = npy_format.read_magic(file)
     if version not in ((1, 0), (2, 0)):
         raise ValueError(f"version {version}")
-    return (npy_format.read_array_header_1_0 if version == (1, 0) else npy_format.read_array_header_2_0)(file)
+    read = npy_format.read_array_header_1_0 if version == (1, 0) else npy_format.read_array_header_2_0
+    with _PARSER_LOCK:
+        return read(file)

@@ -31,11 +31,8 @@ class Backbone:
     stages: tuple[tuple[Conv, ...], ...]  # LPIPS compares each stage's output
     pools_px: tuple[int, ...]  # the max-pool after each stage, of stride 2; 0 for none
     min_side_px: int
-    sha256: str | None  # of the convolutions' tensors, where it is known
-
-    @property
-    def repository(self) -> str:
-        return f"timm/{self.name}.tv_in1k"
+    sha256: str | None = None  # of the convolutions' tensors, where it is known
+    repository: str | None = None  # on huggingface.co
 
 
 VGG16 = Backbone(
@@ -50,6 +47,7 @@ VGG16 = Backbone(
     pools_px=(2, 2, 2, 2, 2),
     min_side_px=16,
     sha256="40acdda7c6b05249f81637b2571671ce938507c5f986db17af374cf62a2f42a6",
+    repository="timm/vgg16.tv_in1k",
 )
 ALEXNET = Backbone(
     name="alexnet",
@@ -62,7 +60,6 @@ ALEXNET = Backbone(
     ),
     pools_px=(3, 3, 0, 0, 0),
     min_side_px=31,
-    sha256=None,
 )
 
 
@@ -123,6 +120,8 @@ def _read_stages(backbone: Backbone, path: Path) -> list[list[Layer]]:
 def _from_hub(backbone: Backbone) -> Path:
     import huggingface_hub
 
+    if backbone.repository is None:
+        raise ChargeError(f"The weights of {backbone.name} are not downloaded. {_remedy(backbone)}")
     cached = huggingface_hub.try_to_load_from_cache(backbone.repository, _FILE_NAME)
     if isinstance(cached, str):
         return Path(cached)
@@ -137,8 +136,8 @@ def _from_hub(backbone: Backbone) -> Path:
 
 
 def _remedy(backbone: Backbone) -> str:
+    source = f"from {backbone.repository}, or " if backbone.repository else ""
     return (
-        f"For LPIPS's weights, name a folder that holds {_FILE_NAME} from {backbone.repository} (or the "
-        f"state dict of torchvision's pretrained {backbone.name}, saved under that name), or leave lpips "
-        "out of the metrics."
+        f"With --lpips-weights, name a folder that holds {_FILE_NAME} ({source}the state dict of "
+        f"torchvision's pretrained {backbone.name} under that name), or leave lpips out of the metrics."
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from charge.data.results import Result
+from charge.report.table import format_table
 
 # A key's heading and decimals.
 _COLUMNS = {
@@ -35,13 +36,7 @@ def format_results(*results: Result) -> str:
     rows += [row(_label(result), result.task, result.coverage.views, result.summary) for result in results]
     if len(results) == 1 and len(kinds := results[0].by_camera_kind) > 1:
         rows += [row("", f"  {kind}", scores["views"], scores) for kind, scores in kinds.items()]
-    # Padded by hand and never wrapped: a table that is fitted to a narrow terminal loses digits.
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(cell.ljust(widths[i]) if i < 2 else cell.rjust(widths[i]) for i, cell in enumerate(cells))
-        for cells in rows
-    ]
-    return "\n".join([lines[0], "-" * len(lines[0]), *lines[1:], "", *_footnotes(results)])
+    return "\n".join([format_table(rows), "", *_footnotes(results)])
 
 
 def _label(result: Result) -> str:

@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import cast
 
 import msgspec
 import numpy as np
@@ -13,7 +12,7 @@ from charge.data.layout import TASKS
 from charge.data.manifest import MANIFEST_NAME
 from charge.data.modalities import MODALITIES
 from charge.data.scene import Scene, open_scene
-from charge.data.view import View, Views
+from charge.data.view import View
 from charge.errors import ChargeError
 from charge.metrics.statistics import FLOW_EDGES_PX, flow_histogram
 from charge.runtime.parallel import map_threaded
@@ -109,7 +108,7 @@ def _motion(views: Sequence[View], name: str) -> tuple[float | None, list[int] |
     """The mean dynamic share of views that have masks, and the histogram of their dynamic pixels' flow."""
     if not views:
         return None, None
-    refuse_zero_one_masks(cast(Views, views))
+    refuse_zero_one_masks(views)
 
     def measure(view: View) -> tuple[float, np.ndarray | None]:
         mask = view.dynamic_mask()

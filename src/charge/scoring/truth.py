@@ -1,5 +1,6 @@
 """A task's true test files: the checks made before any long work, and the difficulty that they give."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -27,7 +28,7 @@ def has_modality(views: Views, modality: str) -> bool:
     return True
 
 
-def refuse_zero_one_masks(views: Views) -> None:
+def refuse_zero_one_masks(views: Iterable[View]) -> None:
     """Masks saved as 0/1 would read as empty, and every -D score would silently vanish."""
     faint = None
     for view in views:

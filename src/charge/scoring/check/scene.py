@@ -3,13 +3,12 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import cast
 
 import msgspec
 
 from charge.data.modalities import MODALITIES
 from charge.data.scene import Scene, open_scene
-from charge.data.view import View, Views
+from charge.data.view import View
 from charge.errors import ChargeError
 from charge.runtime.parallel import map_threaded, usable_cores
 from charge.runtime.progress import progress
@@ -61,7 +60,7 @@ def check_scene(scene: Scene | str | os.PathLike[str]) -> CheckReport:
         notes.append(f"{empty_views:,} of {len(inventory.views):,} views show nothing but sky.")
     if not problems:
         try:
-            refuse_zero_one_masks(cast(Views, [v for v in inventory.views if v.has("dynamic_mask")]))
+            refuse_zero_one_masks(view for view in inventory.views if view.has("dynamic_mask"))
         except ChargeError as error:
             problems.append(file_problem(error))
     problems += judge.problems()
