@@ -23,7 +23,11 @@ def survey_and_place(job: Job, studio: Studio) -> tuple[Survey, Placement]:
     notify(f"{studio.shot_name}: {facts.frames} frames at {job.fps} fps, seen from {radius:.3g} m.")
     if len(facts.scenes) > 1 and job.shot.scene is None:
         notify(f"Using the scene {facts.scene!r}. --scene chooses from: {list_names(facts.scenes)}.")
-    if len(facts.clips) > 1 and job.shot.clip is None and str(job.shot.source).lower().endswith((".glb", ".gltf")):
+    if (
+        len(facts.clips) > 1
+        and job.shot.clip is None
+        and str(job.shot.source).lower().endswith((".glb", ".gltf"))
+    ):
         notify(f"Playing its first clip. --clip chooses from: {list_names(facts.clips)}.")
     if not survey.labels.anything_moves:
         notify("Nothing moves, so the rig looks at the whole scene and the dynamic masks are empty.")

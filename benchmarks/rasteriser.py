@@ -1,0 +1,141 @@
+"""Time the rasteriser's forward and backward pass, beside OpenSplat's on a CPU or plain gsplat on a GPU.
+
+    python benchmarks/rasteriser.py [--device cpu] [--opensplat opensplat_cpu.so] [--sizes 0 1 2] [--rounds 5]
+
+Contenders take turns on the same Gaussians, from activated parameters to their gradients, and each one's
+median is reported. The Gaussians fill the view, have harmonics of degree 3 and a median sigma of --sigma.
+
+--opensplat names a Python extension, built against the installed PyTorch from OpenSplat's own sources, with
+
+    project(means, scales, quaternions, view, projection, fx, fy, cx, cy, height, width)
+    harmonics(degree, directions, coefficients)
+    rasterize(xys, radii, conics, colours, opacities, cov2d, depths, height, width, background)
+
+which call `apply` of ProjectGaussiansCPU (global scale 1), SphericalHarmonicsCPU and RasterizeGaussiansCPU.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from statistics import median
+from types import ModuleType
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from charge.geometry.camera import Camera
+from charge.splat.device import choose_device
+from charge.splat.gaussians import Gaussians
+from charge.splat.rasteriser import rasterise
+
+# Gaussians, width, height and the median sigma in pixels.
+SIZES = [(20_000, 256, 108, 1.0), (100_000, 512, 214, 1.0), (500_000, 2048, 858, 2.5)]
+TURN_S = 0.3
+
+
+def make_scene(count: int, width: int, height: int, sigma_px: float, device: torch.device):
+    rng = np.random.default_rng(0)
+    focal = width * 35 / 36
+    K = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
+    z = rng.uniform(2, 6, (count, 1))
+    arrays = (
+        np.hstack([rng.uniform(-0.5, 0.5, (count, 2)) * [width, height] / focal * z, z]),
+        rng.normal(size=(count, 4)),
+        sigma_px * z / focal * np.exp(rng.normal(0, 0.5, (count, 3))),
+        rng.uniform(0.05, 0.95, count),
+        rng.normal(0, 0.2, (count, 16, 3)),
+    )
+    tensors = (torch.tensor(a, dtype=torch.float32, device=device, requires_grad=True) for a in arrays)
+    return Gaussians(*tensors), Camera(K, np.eye(4), width, height)
+
+
+def draw_charge(gaussians: Gaussians, camera: Camera, with_depth: bool) -> Tensor:
+    return rasterise(gaussians, camera, with_depth=with_depth).image
+
+
+def draw_opensplat(peer: ModuleType, g: Gaussians, camera: Camera) -> Tensor:
+    (fx, _, cx), (_, fy, cy), _ = camera.K
+    size = camera.height, camera.width
+    clip_from_world = torch.tensor([[fx / cx, 0, 0, 0], [0, fy / cy, 0, 0], [0, 0, 1, -1e-3], [0, 0, 1, 0]])
+    xys, radii, conics, cov2d, depths = peer.project(
+        g.means, g.scales, g.quaternions, torch.eye(4), clip_from_world.float(), fx, fy, cx, cy, *size
+    )
+    directions = torch.nn.functional.normalize(g.means.detach())
+    colours = (peer.harmonics(3, directions, g.harmonics) + 0.5).clamp_min(0)
+    opacities = g.opacities[:, None]
+    return peer.rasterize(xys, radii, conics, colours, opacities, cov2d, depths, *size, torch.zeros(3))
+
+
+def gsplat_drawer(g: Gaussians, camera: Camera) -> Callable[[], Tensor]:
+    from gsplat import rasterization
+
+    view, K = (torch.tensor(m[None]).to(g.means) for m in (camera.camera_from_world, camera.K))
+    arguments = *g.tensors().values(), view, K, camera.width, camera.height
+    return lambda: rasterization(*arguments, sh_degree=3, packed=False)[0].squeeze(0)
+
+
+def load_extension(path: Path) -> ModuleType:
+    spec = spec_from_file_location(path.name.partition(".")[0], path)
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def time_pass(draw: Callable[[], Tensor], gaussians: Gaussians, d_image: Tensor) -> float:
+    for tensor in gaussians.tensors().values():
+        tensor.grad = None
+    started = time.perf_counter()
+    draw().backward(d_image)
+    if d_image.is_cuda:
+        torch.cuda.synchronize()
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--opensplat", type=Path)
+    parser.add_argument("--sizes", type=int, nargs="+", default=range(len(SIZES)))
+    parser.add_argument("--sigma", type=float, help="in pixels, in place of each size's own")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    device = choose_device(options.device)
+    print(torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} threads")
+
+    for count, width, height, sigma_px in (SIZES[index] for index in options.sizes):
+        sigma_px = options.sigma or sigma_px
+        gaussians, camera = make_scene(count, width, height, sigma_px, device)
+        contenders = {
+            "charge": partial(draw_charge, gaussians, camera, with_depth=True),
+            "charge, no depth": partial(draw_charge, gaussians, camera, with_depth=False),
+        }
+        if device.type == "cuda":
+            contenders["gsplat"] = gsplat_drawer(gaussians, camera)
+        elif options.opensplat:
+            peer = load_extension(options.opensplat)
+            contenders["OpenSplat"] = partial(draw_opensplat, peer, gaussians, camera)
+
+        d_image = torch.randn(height, width, 3, device=device)
+        times_s: dict[str, list[float]] = {name: [] for name in contenders}
+        images = {name: draw().detach() for name, draw in contenders.items()}
+        time_pass(contenders["charge"], gaussians, d_image)  # compiles the backward kernels
+        for _ in range(options.rounds):
+            for name, draw in contenders.items():
+                turn_ends = time.perf_counter() + TURN_S
+                while time.perf_counter() < turn_ends:
+                    times_s[name].append(time_pass(draw, gaussians, d_image))
+        print(f"{count} Gaussians of {sigma_px} px at {width}x{height}")
+        for name, times in times_s.items():
+            print(
+                f"  {name:17}{1e3 * median(times):9.2f} ms (best {1e3 * min(times):.2f})"
+                f"{median(times) / median(times_s['charge']):7.2f}x charge's time; "
+                f"images differ by {(images[name] - images['charge']).abs().mean():.1e} on average"
+            )
+
+
+if __name__ == "__main__":
+    main()

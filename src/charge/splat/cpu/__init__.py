@@ -1,0 +1,1 @@
+"""The rasteriser's Numba kernels. `backend` joins them to autograd."""
