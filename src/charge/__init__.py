@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from charge.scoring.scorer import score as score
     from charge.workflows.rig import write_rig as write_rig
     from charge.workflows.run import run as run
+    from charge.workflows.trained import load_run as load_run
 
 __version__ = "0.1.0"
 
@@ -34,6 +35,7 @@ _MODULES = {
     "View": "data.view",
     "check_scene": "scoring.check",
     "describe": "scoring.info",
+    "load_run": "workflows.trained",
     "open_scene": "data.scene",
     "render_scene": "render.pipeline",
     "run": "workflows.run",

@@ -1,6 +1,8 @@
+import ast
 import gc
 import pickle
 import struct
+import sys
 import time
 
 import numpy as np
@@ -151,7 +153,7 @@ def test_threads_read_depth_at_once_even_if_collections_switch_between_them(tmp_
         return read(nesting - 1) if nesting else MODALITIES["depth"].read(tmp_path / "depth.npy")
 
     threshold = gc.get_threshold()
-    gc.callbacks.append(lambda *_: time.sleep(1e-5))
+    gc.callbacks.append(lambda *_: sys._getframe(1).f_code is ast.parse.__code__ and time.sleep(1e-5))
     gc.set_threshold(1)
     try:
         results = list(map_threaded(read, [0, 3, 7, 11] * 40, threads=4))

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from charge import __version__
-from charge.cli import check, demo, info, render, run, score
+from charge.cli import check, demo, info, render, run, score, trained
 from charge.errors import ChargeError
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ app.command()(check.check)
 app.command()(info.info)
 app.command()(run.run)
 app.command()(score.score)
+app.command()(trained.video)
+app.command()(trained.ply)
 
 
 def _print_version(wanted: bool) -> None:

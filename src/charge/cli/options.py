@@ -51,7 +51,7 @@ LpipsWeightsOption = Annotated[
 ]
 DeviceOption = Annotated[
     str | None,
-    Option("--device", metavar="DEVICE", help="Where LPIPS runs. By default a GPU, if there is one."),
+    Option("--device", metavar="DEVICE", help="cpu, cuda or cuda:N. By default a GPU, if there is one."),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else, on stdout.")]
 
@@ -69,6 +69,12 @@ def parse_frames(text: str | None) -> slice:
             f"--frames {text} selects no frame. STOP is excluded, so make it greater than START."
         )
     return slice(start, stop)
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×]\s*([0-9]{1,9})\s*", text)):
+        raise ChargeError(f"--size {text!r} is not WIDTHxHEIGHT. Write, for example, 256x108.")
+    return int(match[1]), int(match[2])
 
 
 def parse_settings(assignments: list[str]) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """`charge render` and `charge rig`, which read a shot in the same way."""
 
 import math
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -78,7 +77,7 @@ def render(
         charge.Shot(source, scene, clip, height, set_, _parse_place(at), sky, trusted, allow_missing),
         out,
         setups=[name.strip().lower() for name in setup.split(",")],
-        size=_parse_size(size),
+        size=options.parse_size(size),
         fps=fps,
         frames=parse_frames(frames),
         samples=samples,
@@ -108,14 +107,10 @@ def rig(
 ) -> None:
     """Place the rig, and write it as a file to adjust, with a preview of what its cameras see."""
     shot = charge.Shot(source, scene, clip, height, set_, _parse_place(at), sky, trusted, allow_missing)
-    preview = charge.write_rig(shot, out, size=_parse_size(size), fps=fps, device=device, blender=blender)
+    preview = charge.write_rig(
+        shot, out, size=options.parse_size(size), fps=fps, device=device, blender=blender
+    )
     print(f"The rig is in {out}, and its preview in {preview}")
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×]\s*([0-9]{1,9})\s*", text)):
-        raise ChargeError(f"--size {text!r} is not WIDTHxHEIGHT. Write, for example, 256x108.")
-    return int(match[1]), int(match[2])
 
 
 def _parse_place(text: str | None) -> tuple[float, float] | None:

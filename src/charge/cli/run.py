@@ -15,7 +15,11 @@ from charge.cli import options
 
 def run(
     method: Annotated[
-        str, Argument(metavar="METHOD", help="nearest, an installed plug-in, or package.module:Class.")
+        str,
+        Argument(
+            metavar="METHOD",
+            help="nearest, 3dgs, 4dgs, stg, ex4dgs, an installed plug-in, or package.module:Class.",
+        ),
     ],
     scene: options.SceneArgument,
     task: options.TaskOption,

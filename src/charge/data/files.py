@@ -73,13 +73,16 @@ class _Versioned(msgspec.Struct):
 
 def read_versioned_json(path: Path, type: type[T], newest_version: int) -> T:
     # The version is read alone first, because a newer format need not fit this schema.
-    version = read_json(path, _Versioned).format_version
+    require_known_version(path, read_json(path, _Versioned).format_version, newest_version)
+    return read_json(path, type)
+
+
+def require_known_version(path: Path, version: int, newest_version: int) -> None:
     if version > newest_version:
         raise ChargeError(
             f"{path} has format version {version}, and this Charge reads up to {newest_version}. "
             "Upgrade charge-bench."
         )
-    return read_json(path, type)
 
 
 def read_toml(path: Path, type: type[T]) -> T:

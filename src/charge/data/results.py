@@ -50,6 +50,7 @@ class MethodRun(msgspec.Struct, kw_only=True):
     """How `charge run` made the renders."""
 
     name: str
+    reimplementation: bool = False  # of a published method, by this project and not by its authors
     preset: str
     settings: dict[str, Any]
     seed: int

@@ -47,6 +47,11 @@ class View:
         """`<camera>/frame_0416.png`: where this view lies in a folder of renders."""
         return f"{self.camera_name}/{frame_name(self.frame)}"
 
+    @property
+    def side_inputs(self) -> frozenset[str]:
+        """The true annotations that the user has allowed a method to train on."""
+        return (self._source.permitted or frozenset()) - {"rgb"}
+
     def rgb(self) -> np.ndarray:
         """uint8 (H, W, 3)."""
         return self.read("rgb")

@@ -1,6 +1,6 @@
 """What a view synthesis method implements. A plug-in need not import or inherit anything from here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -31,3 +31,12 @@ class Resumable(Protocol):
     def save(self, folder: Path) -> None: ...
 
     def load(self, folder: Path) -> None: ...
+
+
+@runtime_checkable
+class Checkpointing(Protocol):
+    """Optional. With this, a run that was interrupted while fitting goes on from where it was."""
+
+    def checkpoint_to(self, folder: Path, written: Callable[[], None]) -> None:
+        """Called before `fit`, which then continues from what is in `folder`, and calls `written` after each
+        checkpoint that it leaves there."""

@@ -10,7 +10,13 @@ from charge.errors import ChargeError
 
 ENTRY_POINT_GROUP = "charge.methods"
 # Named by text, so that a method's libraries load only when it runs.
-BUILT_IN = {"nearest": "charge.methods.nearest:Nearest"}
+BUILT_IN = {
+    "nearest": "charge.methods.nearest:Nearest",
+    "3dgs": "charge.methods.static_gaussians:StaticGaussians",
+    "4dgs": "charge.methods.hexplane_gaussians:HexplaneGaussians",
+    "stg": "charge.methods.spacetime_gaussians:SpacetimeGaussians",
+    "ex4dgs": "charge.methods.keyframe_gaussians:KeyframeGaussians",
+}
 
 
 def find_method(name: str) -> type:

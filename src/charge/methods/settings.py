@@ -15,17 +15,20 @@ from charge.errors import ChargeError
 PRESETS = "quick", "paper"
 
 
-def resolve_settings(method: type, preset: str, overrides: Mapping[str, Any], seed: int) -> dict[str, Any]:
+def resolve_settings(
+    method: type, preset: str, task: str, overrides: Mapping[str, Any], seed: int
+) -> dict[str, Any]:
     """Every argument for the constructor. Text among `overrides` is converted to the setting's type."""
     presets = getattr(method, "presets", None) or {name: {} for name in PRESETS}
-    if preset not in presets:
-        raise ChargeError(f"{method.__name__} has no preset {preset!r}. Choose from: {', '.join(presets)}.")
+    if preset not in (names := [name for name in presets if "/" not in name]):
+        raise ChargeError(f"{method.__name__} has no preset {preset!r}. Choose from: {', '.join(names)}.")
     if "seed" in overrides:
         raise ChargeError("The seed is not a setting. Give it with --seed.")
     parameters = inspect.signature(method).parameters.values()
     named = {p.name: p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
     settings = {name: p.default for name, p in named.items() if _is_plain_default(p)} | dict(presets[preset])
+    settings |= presets.get(f"{preset}/{task.partition('-')[0]}", {})
     for key, value in overrides.items():
         if key not in named and not takes_any:
             choices = ", ".join(name for name in named if name != "seed") or "none"

@@ -13,7 +13,7 @@ WINDOW_PX = 11
 RADIUS_PX = WINDOW_PX // 2
 
 _GAUSSIAN = np.exp(-0.5 * ((np.arange(WINDOW_PX) - RADIUS_PX) / 1.5) ** 2)
-_WEIGHTS = (_GAUSSIAN / _GAUSSIAN.sum()).astype(np.float32)
+WINDOW_WEIGHTS = (_GAUSSIAN / _GAUSSIAN.sum()).astype(np.float32)
 # Doubled, since a² + b² = (sum² + difference²) / 2.
 _C1 = np.float32(2 * (0.01 * 255) ** 2)
 _C2 = np.float32(2 * (0.03 * 255) ** 2)
@@ -43,8 +43,8 @@ def _column_moments(ring: np.ndarray, top: int, mean: np.ndarray, variance: np.n
         for k in range(RADIUS_PX):
             above = ring[(top + k) % WINDOW_PX, i] - centre
             below = ring[(top + WINDOW_PX - 1 - k) % WINDOW_PX, i] - centre
-            first += _WEIGHTS[k] * (above + below)
-            second += _WEIGHTS[k] * (above * above + below * below)
+            first += WINDOW_WEIGHTS[k] * (above + below)
+            second += WINDOW_WEIGHTS[k] * (above * above + below * below)
         mean[i] = centre + first
         variance[i] = second - first * first
 
@@ -57,13 +57,13 @@ def _window_moments(
     for i in range(mean.size):
         centre = column_mean[i + 3 * RADIUS_PX]
         first = _ZERO
-        second = _WEIGHTS[RADIUS_PX] * column_variance[i + 3 * RADIUS_PX]
+        second = WINDOW_WEIGHTS[RADIUS_PX] * column_variance[i + 3 * RADIUS_PX]
         for k in range(RADIUS_PX):
             at_left, at_right = i + 3 * k, i + 3 * (WINDOW_PX - 1 - k)
             left, right = column_mean[at_left] - centre, column_mean[at_right] - centre
             within = column_variance[at_left] + column_variance[at_right]
-            first += _WEIGHTS[k] * (left + right)
-            second += _WEIGHTS[k] * (within + left * left + right * right)
+            first += WINDOW_WEIGHTS[k] * (left + right)
+            second += WINDOW_WEIGHTS[k] * (within + left * left + right * right)
         mean[i] = centre + first
         variance[i] = second - first * first
 

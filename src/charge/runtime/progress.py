@@ -24,28 +24,30 @@ def describe_duration(seconds: float) -> str:
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
-    """Yield a function to call after each of `total` steps: a bar on a terminal, rare lines in a log."""
+def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
+    """Yield a function to call after each step, with any status: a bar on a terminal, rare lines in a log."""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     started = logged = monotonic()
-    done = 0
+    first = done
     with Progress(
         *columns,
         TimeRemainingColumn(),
+        TextColumn("{task.fields[status]}", markup=False),
         console=_console,
         transient=True,
         redirect_stdout=False,
         disable=not _console.is_terminal,
     ) as bar:
-        task = bar.add_task(title, total=total)
+        task = bar.add_task(title, total=total, completed=done, status="")
 
-        def advance() -> None:
+        def advance(status: str = "") -> None:
             nonlocal done, logged
             done += 1
-            bar.advance(task)
+            bar.update(task, completed=done, status=status)
             if bar.disable and monotonic() - logged > _LOG_INTERVAL_S:
                 logged = monotonic()
-                left_s = (logged - started) / done * (total - done)
-                notify(f"{title}: {done}/{total}, about {describe_duration(left_s)} left")
+                left_s = (logged - started) / (done - first) * (total - done)
+                left = f"about {describe_duration(left_s)} left"
+                notify(", ".join(filter(None, (f"{title}: {done}/{total}", status, left))))
 
         yield advance

@@ -17,7 +17,7 @@ from charge.data.results import MethodRun, Result
 from charge.data.scene import Scene, Task, open_scene
 from charge.errors import ChargeError
 from charge.methods.guard import hidden_from_method
-from charge.methods.interface import Method, Resumable
+from charge.methods.interface import Checkpointing, Method, Resumable
 from charge.methods.registry import find_method, require_method
 from charge.methods.settings import as_json, resolve_settings, seed_generators
 from charge.runtime.parallel import map_threaded
@@ -26,7 +26,15 @@ from charge.scoring.protocol import METRICS, Settings, parse_names
 from charge.scoring.renders import call_renderer
 from charge.scoring.scorer import Scorer
 from charge.scoring.summary import peak_memory_mb
-from charge.workflows.run_record import RECORD_NAME, RunRecord, fingerprint, resume_record
+from charge.workflows.run_record import (
+    CHECKPOINT_NAME,
+    MODEL_NAME,
+    RECORD_NAME,
+    RunRecord,
+    fingerprint,
+    resume_record,
+    tour_of,
+)
 
 _SIDE_INPUTS = (*(name for name in MODALITIES if name != "rgb"), "flow")
 
@@ -55,20 +63,35 @@ def run(
         raise ChargeError(f"--seed is {seed}. Choose 0 to {(1 << 32) - 1}.")
     name = method if isinstance(method, str) else _class_name(method)
     method_class = find_method(method) if isinstance(method, str) else require_method(method, name)
-    arguments = resolve_settings(method_class, preset, settings or {}, seed)
+    arguments = resolve_settings(method_class, preset, task, settings or {}, seed)
+    if device and "device" in arguments:
+        arguments["device"] = device
     views = (scene if isinstance(scene, Scene) else open_scene(scene)).task(task, frames, downscale)
     if not views.train:
         raise ChargeError(
             f"{views.scene.root} has no training views of {task} here. Render its training cameras."
         )
+    # Made before any data is read, since that is when a method refuses its settings or its device.
+    seed_generators(seed)
+    with hidden_from_method(views.test):
+        model = method_class(**arguments)
     side = _side_inputs(side_inputs, views)
     scorer = Scorer(views, scoring, lpips_weights, device)
     wanted = RunRecord(
-        method=MethodRun(name=name, preset=preset, settings=as_json(arguments), seed=seed, side_inputs=side),
+        method=MethodRun(
+            name=name,
+            reimplementation=getattr(method_class, "reimplementation", False),
+            preset=preset,
+            settings=as_json(arguments),
+            seed=seed,
+            side_inputs=side,
+        ),
         task=task,
         frames=views.frames,
         downscale=downscale,
         data=fingerprint(views, side),
+        fps=views.scene.fps,
+        tour=tour_of(views.train),
     )
     folder = Path(out).absolute()
     with locked(folder):
@@ -81,7 +104,7 @@ def run(
             (folder / "result.json").unlink(missing_ok=True)
             # Guarded apart, so that a fit which tried a test file is stopped before it renders anything.
             with hidden_from_method(views.test):
-                model = _fitted(method_class, arguments, views, record, folder)
+                _fit_or_load(model, views, record, folder)
             with hidden_from_method(views.test):
                 _render_missing(model, views, record, folder)
         result = scorer.score(folder / "renders", lpips_cache=folder / ".lpips-cache")
@@ -104,18 +127,22 @@ def _side_inputs(names: str | Iterable[str], task: Task) -> list[str]:
     return sorted(chosen)
 
 
-def _fitted(method: type, arguments: dict[str, Any], task: Task, record: RunRecord, folder: Path) -> Method:
-    seed_generators(record.method.seed)
-    model = method(**arguments)
-    saved = folder / "model"
+def _fit_or_load(model: Method, task: Task, record: RunRecord, folder: Path) -> None:
+    saved, checkpoints = folder / MODEL_NAME, folder / CHECKPOINT_NAME
     if isinstance(model, Resumable) and saved.is_dir():
         model.load(saved)
-        return model  # type: ignore[return-value]
-    started = monotonic()
+        return
+    started = monotonic() - (record.method.fit_s if checkpoints.exists() else 0)
+
+    def record_progress() -> None:
+        record.method.fit_s = round(monotonic() - started, 3)
+        _save_record(record, folder)
+
+    if isinstance(model, Checkpointing):
+        _save_record(record, folder)
+        model.checkpoint_to(checkpoints, record_progress)
     model.fit(task.train.for_method(record.method.side_inputs))
-    record.method.fit_s = round(monotonic() - started, 3)
-    # Only now, so that a fit which fails on a bad setting does not bind the folder to that setting.
-    _save_record(record, folder)
+    record_progress()
     _discard_renders_of_another_fit(model, task, record, folder)
     if isinstance(model, Resumable):
         unfinished = folder / ".model-partial"
@@ -123,7 +150,7 @@ def _fitted(method: type, arguments: dict[str, Any], task: Task, record: RunReco
         unfinished.mkdir()
         model.save(unfinished)
         unfinished.rename(saved)
-    return model
+        shutil.rmtree(checkpoints, ignore_errors=True)
 
 
 def _discard_renders_of_another_fit(model: Method, task: Task, record: RunRecord, folder: Path) -> None:

@@ -7,17 +7,32 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from charge.data.files import read_versioned_json
 from charge.data.modalities import require_whole
 from charge.data.results import MethodRun
 from charge.data.scene import Task
+from charge.data.view import View
 from charge.errors import ChargeError
+from charge.geometry.camera import Camera
+from charge.geometry.sampling import farthest_points
 
-RECORD_NAME = "run.json"
+RECORD_NAME, MODEL_NAME, CHECKPOINT_NAME = "run.json", "model", "checkpoint"
 _FORMAT_VERSION = 1
 _SAMPLE_BYTES = 4096
-_OUTPUTS = "renders", "model", "result.json"
+_OUTPUTS = "renders", MODEL_NAME, CHECKPOINT_NAME, "result.json"
+_TOUR_CAMERAS = 25
+
+
+class StoredCamera(msgspec.Struct):
+    K: list[list[float]]
+    world_from_camera: list[list[float]]
+    width: int
+    height: int
+
+    def camera(self) -> Camera:
+        return Camera(np.array(self.K), np.array(self.world_from_camera), self.width, self.height)
 
 
 class RunRecord(msgspec.Struct, kw_only=True):
@@ -27,6 +42,8 @@ class RunRecord(msgspec.Struct, kw_only=True):
     frames: list[int]
     downscale: int
     data: str  # the fingerprint
+    fps: float
+    tour: list[StoredCamera]  # training cameras that span them all, for a video without the scene
 
     def identity(self) -> dict[str, Any]:
         """All that decides the renders, under the names that a user knows."""
@@ -39,9 +56,19 @@ class RunRecord(msgspec.Struct, kw_only=True):
             "--side-inputs": method.side_inputs,
             "--downscale": self.downscale,
             "--frames": f"{len(self.frames)} frames, {self.frames[0]} to {self.frames[-1]}",
-            **{f"--set {key}": value for key, value in method.settings.items()},
+            **{f"--set {key}": value for key, value in method.settings.items() if key != "device"},
             "scene's data": self.data,
         }
+
+
+def tour_of(views: Sequence[View]) -> list[StoredCamera]:
+    rows = farthest_points(np.array([view.camera.position for view in views]), _TOUR_CAMERAS)
+    cameras = (views[row].camera for row in rows.tolist())
+    return [StoredCamera(c.K.tolist(), c.world_from_camera.tolist(), c.width, c.height) for c in cameras]
+
+
+def read_record(out: Path) -> RunRecord:
+    return read_versioned_json(out / RECORD_NAME, RunRecord, _FORMAT_VERSION)
 
 
 def fingerprint(task: Task, side_inputs: Sequence[str]) -> str:
@@ -66,11 +93,14 @@ def fingerprint(task: Task, side_inputs: Sequence[str]) -> str:
 def resume_record(out: Path, wanted: RunRecord) -> RunRecord:
     """The folder's earlier record if it is of the same run, or `wanted` for a new folder."""
     path = out / RECORD_NAME
+    outputs = [out / name for name in _OUTPUTS if (out / name).exists()]
     if not path.exists():
-        if foreign := [name for name in _OUTPUTS if (out / name).exists()]:
-            raise ChargeError(f"{out / foreign[0]} exists, but no run made it. Choose another --out.")
+        if outputs:
+            raise ChargeError(f"{outputs[0]} exists, but no run made it. Choose another --out.")
         return wanted
-    earlier = read_versioned_json(path, RunRecord, _FORMAT_VERSION)
+    earlier = read_record(out)
+    if not outputs:  # A run that failed before it made anything does not bind the folder.
+        return wanted
     before, now = earlier.identity(), wanted.identity()
     for key in before | now:
         if before.get(key) != now.get(key):

@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from charge.geometry.camera import Camera
 from charge.splat.cpu import bands, blending, harmonics, projection
-from charge.splat.cpu.threads import for_each, for_rows
+from charge.splat.cpu.threads import in_parallel
 from charge.splat.gaussians import Footprints, Gaussians
 
 _MAX_BAND_MEMBERS = 2**24  # a pixel's stop is counted in float32
@@ -33,12 +33,12 @@ def blend(
     absolute_gradient: bool,
 ) -> tuple[Tensor, Tensor]:
     """The (H, W, C) image and (H, W) alpha."""
-    order = bands.front_to_back(*_arrays(footprints.depths_z, footprints.radii_px))
+    order = bands.front_to_back(*arrays(footprints.depths_z, footprints.radii_px))
     background = features.new_zeros(features.shape[1]) if background is None else background
     return _Blend.apply(camera, order, absolute_gradient, background, *footprints[:3], features)
 
 
-def _arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
+def arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
     return tuple(tensor.detach().contiguous().numpy() for tensor in tensors)
 
 
@@ -51,15 +51,15 @@ class _Project(torch.autograd.Function):
     def forward(
         ctx: Any, optics: projection.Optics, degree: int, coefficients: Tensor | None, *geometry: Tensor
     ) -> tuple[Tensor | None, ...]:
-        inputs, count = _arrays(*geometry), len(geometry[0])
+        inputs, count = arrays(*geometry), len(geometry[0])
         out = (*_empty((count, 2), (count, 3), (count,), (count,)), np.empty((count, 2), np.int32))
-        for_rows(count, projection.project, optics, inputs, out)
+        in_parallel(projection.project, optics, inputs, out)
         footprints = Footprints(*map(torch.from_numpy, out))
         colours = None
         if coefficients is not None:
             colours = coefficients.new_empty(count, 3)
-            lit = inputs[0], *_arrays(coefficients, footprints.radii_px)
-            for_rows(count, harmonics.shade, optics.position, degree, lit, colours.numpy())
+            lit = inputs[0], *arrays(coefficients, footprints.radii_px)
+            in_parallel(harmonics.shade, optics.position, degree, lit, colours.numpy())
         ctx.optics, ctx.degree = optics, degree
         ctx.mark_non_differentiable(footprints.radii_px)
         ctx.save_for_backward(coefficients, colours, footprints.radii_px, *geometry)
@@ -69,16 +69,16 @@ class _Project(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
         coefficients, colours, radii_px, *geometry = ctx.saved_tensors
-        inputs, count = _arrays(*geometry), len(radii_px)
+        inputs = arrays(*geometry)
         out = tuple(map(np.empty_like, inputs))
-        d_footprints = _arrays(*given[:4])
-        for_rows(count, projection.project_backward, ctx.optics, inputs, radii_px.numpy(), d_footprints, out)
+        d_footprints = arrays(*given[:4])
+        in_parallel(projection.project_backward, ctx.optics, inputs, radii_px.numpy(), d_footprints, out)
         d_coefficients = None
         if coefficients is not None:
             d_coefficients = torch.from_numpy(np.empty(coefficients.shape, np.float32))
-            lit = inputs[0], *_arrays(coefficients, radii_px)
-            gradients = *_arrays(colours, given[5]), out[0], d_coefficients.numpy()
-            for_rows(count, harmonics.shade_backward, ctx.optics.position, ctx.degree, lit, *gradients)
+            lit = inputs[0], *arrays(coefficients, radii_px)
+            gradients = *arrays(colours, given[5]), out[0], d_coefficients.numpy()
+            in_parallel(harmonics.shade_backward, ctx.optics.position, ctx.degree, lit, *gradients)
         return None, None, d_coefficients, *map(torch.from_numpy, out)
 
 
@@ -96,7 +96,7 @@ class _Blend(torch.autograd.Function):
         band_count, tiles = -(-height // bands.BAND_ROWS), -(-width // blending.TILE_COLUMNS)
         splats = np.empty((len(order), bands.FEATURES + channels), np.float32)
         band_ranges = np.empty((len(order), 2), np.int32)
-        for_rows(len(order), bands.pack, order, _arrays(*rows), height, (splats, band_ranges))
+        in_parallel(bands.pack, order, arrays(*rows), height, (splats, band_ranges))
         starts, members = bands.list_members(band_ranges, band_count)
         if np.diff(starts).max() > _MAX_BAND_MEMBERS:
             raise ValueError(f"A CPU draws at most {_MAX_BAND_MEMBERS} Gaussians in {bands.BAND_ROWS} rows")
@@ -104,7 +104,7 @@ class _Blend(torch.autograd.Function):
         binned, pixels = (splats, starts, members), (band_count, tiles, blending.LANES)
         trace = np.empty((len(members), 2), np.int32), *_empty(pixels, pixels)
         out = _empty((height, width, channels), (height, width))
-        for_each(band_count, blending.blend, binned, *_arrays(background), trace, out)
+        in_parallel(blending.blend, binned, *arrays(background), trace, out)
         image, alpha = map(torch.from_numpy, out)
         ctx.absolute_gradient, ctx.shapes = absolute_gradient, [tensor.shape for tensor in rows]
         # As tensors, so that autograd frees them after the backward pass.
@@ -115,13 +115,13 @@ class _Blend(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_image: Tensor, d_alpha: Tensor) -> tuple[Tensor | None, ...]:
         positions_px, alpha, *saved = ctx.saved_tensors
-        background, order, splats, starts, members, *trace = _arrays(*saved)
-        binned, given = (splats, starts, members), _arrays(d_image, d_alpha)
+        background, order, splats, starts, members, *trace = arrays(*saved)
+        binned, given = (splats, starts, members), arrays(d_image, d_alpha)
         sums = np.zeros((len(members), splats.shape[1]), np.float32)
         arguments = binned, background, tuple(trace), given, bool(ctx.absolute_gradient), sums
-        for_each(len(starts) - 1, blending.blend_backward, *arguments)
+        in_parallel(blending.blend_backward, *arguments)
         out = tuple(np.zeros(shape, np.float32) for shape in (*ctx.shapes, positions_px.shape))
-        for_rows(len(order), bands.gather_gradients, order, binned, sums, out)
+        in_parallel(bands.gather_gradients, order, binned, sums, out)
         *gradients, absolute_d_positions = map(torch.from_numpy, out)
         if ctx.absolute_gradient:
             positions_px.absgrad = absolute_d_positions  # where gsplat leaves its own

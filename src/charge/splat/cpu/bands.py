@@ -10,6 +10,7 @@ import numpy as np
 from charge.metrics.compiled import kernel
 from charge.splat.conventions import MIN_ALPHA
 from charge.splat.cpu.lanes import inlined
+from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -21,6 +22,7 @@ X, Y, P_PER_X, P_PER_Y, Q_PER_Y, OPACITY, REACH, Q_OF_RIGHTMOST, FEATURES = rang
 # What a band sums for each member: moments of the gradient in log alpha, and absolute position gradients.
 # The features' gradients follow, from column FEATURES again.
 SUM_1, SUM_P, SUM_Q, SUM_PP, SUM_PQ, SUM_QQ, SUM_ABS_X, SUM_ABS_Y = range(8)
+_SPLATS_PER_GATHER = 2048
 _REACH_SLACK = 1e-3  # so that rounding here never decides which pixels are drawn
 
 
@@ -50,11 +52,11 @@ def _pixels_between(low: float, high: float, size: int, group: int) -> tuple[int
 
 
 @kernel
-def pack(start: int, stop: int, order: np.ndarray, inputs: Arrays, height: int, out: Arrays) -> None:
+def pack(counter: np.ndarray, order: np.ndarray, inputs: Arrays, height: int, out: Arrays) -> None:
     """Fill in the splats, in order of depth, and the range of bands that each reaches."""
     positions_px, shapes, opacities, features = inputs
     splats, band_ranges = out
-    for rank in range(start, stop):
+    for rank in shared_range(counter, len(order), 1, ROWS_PER_TASK):
         row = order[rank]
         sigma_x, shear, sigma_y = shapes[row, 0], shapes[row, 1], shapes[row, 2]
         reach = sqrt(2 * log(opacities[row] * np.float32(1 / MIN_ALPHA)) + _REACH_SLACK)
@@ -105,9 +107,15 @@ def columns_reached(splats: np.ndarray, rank: int, top: int, width: int, group: 
 
 @kernel
 def gather_gradients(
-    start: int, stop: int, order: np.ndarray, binned: Arrays, sums: np.ndarray, out: Arrays
+    counter: np.ndarray, order: np.ndarray, binned: Arrays, sums: np.ndarray, out: Arrays
 ) -> None:
-    """Add up what the bands summed for a range of splats, as gradients in the Gaussians' own rows."""
+    """Add up what the bands summed for each splat, as gradients in the Gaussians' own rows."""
+    for start in shared_range(counter, len(order), _SPLATS_PER_GATHER, _SPLATS_PER_GATHER):
+        _gather(start, min(start + _SPLATS_PER_GATHER, len(order)), order, binned, sums, out)
+
+
+@inlined
+def _gather(start: int, stop: int, order: np.ndarray, binned: Arrays, sums: np.ndarray, out: Arrays) -> None:
     splats, starts, members = binned
     d_positions, d_shapes, d_opacities, d_features, absolute_d_positions = out
     totals = np.zeros((stop - start, sums.shape[1]), np.float32)

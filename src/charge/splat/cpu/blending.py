@@ -15,6 +15,7 @@ from charge.splat.cpu import bands
 from charge.splat.cpu.bands import BAND_ROWS, FEATURES, OPACITY, P_PER_X, P_PER_Y, Q_PER_Y, Arrays, X, Y
 from charge.splat.cpu.lane_memory import fill, load, store
 from charge.splat.cpu.lanes import absolute, any_lane, exp2, inlined, maximum, minimum, total, where
+from charge.splat.cpu.threads import shared_range
 
 TILE_COLUMNS = 4
 LANES = TILE_COLUMNS * BAND_ROWS
@@ -59,7 +60,13 @@ def _in_tile(splat: Any, tile: int) -> Any:
 
 
 @kernel
-def blend(band: int, binned: Arrays, background: np.ndarray, trace: Arrays, out: Arrays) -> None:
+def blend(counter: np.ndarray, binned: Arrays, background: np.ndarray, trace: Arrays, out: Arrays) -> None:
+    for band in shared_range(counter, len(trace[1]), 1, 1):
+        _blend_band(band, binned, background, trace, out)
+
+
+@kernel
+def _blend_band(band: int, binned: Arrays, background: np.ndarray, trace: Arrays, out: Arrays) -> None:
     """Draw a band, and leave in `trace` what the backward pass starts from.
 
     That is each member's range of tiles and, for each pixel, its final transmittance and the place in the
@@ -122,6 +129,20 @@ def blend(band: int, binned: Arrays, background: np.ndarray, trace: Arrays, out:
 
 @kernel
 def blend_backward(
+    counter: np.ndarray,
+    binned: Arrays,
+    background: np.ndarray,
+    trace: Arrays,
+    given: Arrays,
+    absolute_gradient: bool,
+    sums: np.ndarray,
+) -> None:
+    for band in shared_range(counter, len(trace[1]), 1, 1):
+        _blend_band_backward(band, binned, background, trace, given, absolute_gradient, sums)
+
+
+@kernel
+def _blend_band_backward(
     band: int,
     binned: Arrays,
     background: np.ndarray,

@@ -12,6 +12,7 @@ import numpy as np
 from charge.metrics.compiled import kernel
 from charge.splat.cpu.lane_memory import fill, load, load_first, store_first
 from charge.splat.cpu.lanes import inlined, total, where
+from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range
 from charge.splat.cpu.vectors import Vector, dot, mix
 
 _WIDTH = 48
@@ -72,12 +73,12 @@ def _direction(means: np.ndarray, row: int, position: Vector) -> tuple[Vector, f
 
 @kernel
 def shade(
-    start: int, stop: int, position: Vector, degree: int, inputs: tuple[np.ndarray, ...], colours: np.ndarray
+    counter: np.ndarray, position: Vector, degree: int, inputs: tuple[np.ndarray, ...], colours: np.ndarray
 ) -> None:
     means, harmonics, radii_px = inputs
     stored, used = 3 * harmonics.shape[1], 3 * (degree + 1) ** 2
     channel_of_lane = load(_CHANNEL_OF_LANE, 0, _WIDTH)
-    for row in range(start, stop):
+    for row in shared_range(counter, len(means), 1, ROWS_PER_TASK):
         terms = fill(0.0, _WIDTH)
         if radii_px[row, 0] > 0:
             direction, _ = _direction(means, row, position)
@@ -89,8 +90,7 @@ def shade(
 
 @kernel
 def shade_backward(
-    start: int,
-    stop: int,
+    counter: np.ndarray,
     position: Vector,
     degree: int,
     inputs: tuple[np.ndarray, ...],
@@ -103,7 +103,7 @@ def shade_backward(
     means, harmonics, radii_px = inputs
     stored, used = 3 * harmonics.shape[1], 3 * (degree + 1) ** 2
     channel_of_lane = load(_CHANNEL_OF_LANE, 0, _WIDTH)
-    for row in range(start, stop):
+    for row in shared_range(counter, len(means), 1, ROWS_PER_TASK):
         d_terms = fill(0.0, _WIDTH)
         store_first(d_harmonics, row * stored, stored, d_terms)
         if radii_px[row, 0] == 0:

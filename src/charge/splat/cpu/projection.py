@@ -13,6 +13,7 @@ from charge.metrics.compiled import kernel
 from charge.splat.conventions import JACOBIAN_MARGIN, MAX_RADIUS_PX, MAX_RADIUS_SIGMAS, MIN_ALPHA
 from charge.splat.cpu.lane_memory import ROWS, load_column, store_column
 from charge.splat.cpu.lanes import ceil, inlined, log, maximum, minimum, sqrt, where
+from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range
 from charge.splat.cpu.vectors import Vector, apply, cross, dot, mix, rotation_of, times, transposed
 
 Arrays = tuple[np.ndarray, ...]
@@ -91,9 +92,9 @@ def _place(tangent: Any, radius: Any, axis: Vector) -> Any:
 
 
 @kernel
-def project(start: int, stop: int, optics: Optics, gaussians: Arrays, footprints: Arrays) -> None:
+def project(counter: np.ndarray, optics: Optics, gaussians: Arrays, footprints: Arrays) -> None:
     positions_px, shapes, opacities, depths_z, radii_px = footprints
-    for row in range(start, stop, ROWS):
+    for row in shared_range(counter, len(radii_px), ROWS, ROWS_PER_TASK):
         (tan_x, tan_y, _, _, z, _), _, (xx, xy, yy, det, sharpness) = _geometry(optics, gaussians, row)
         opacity = load_column(gaussians[3], row, 0)
         if optics.compensate_blur:
@@ -116,11 +117,11 @@ def project(start: int, stop: int, optics: Optics, gaussians: Arrays, footprints
 
 @kernel
 def project_backward(
-    start: int, stop: int, optics: Optics, gaussians: Arrays, radii_px: np.ndarray, given: Arrays, out: Arrays
+    counter: np.ndarray, optics: Optics, gaussians: Arrays, radii_px: np.ndarray, given: Arrays, out: Arrays
 ) -> None:
     """From the gradients `given` for the footprints to those of the Gaussians. `d_x` is dloss/dx."""
     d_positions, d_shapes, d_opacities, d_depths = given
-    for row in range(start, stop, ROWS):
+    for row in shared_range(counter, len(radii_px), ROWS, ROWS_PER_TASK):
         centre, axes, (xx, xy, yy, det, sharpness) = _geometry(optics, gaussians, row)
         tan_x, tan_y, limited_x, limited_y, _, inverse_z = centre
         quaternion, turn, turn_gain, scale, unit_u, unit_v, u, v = axes

@@ -1,0 +1,159 @@
+"""`4dgs`: 4D Gaussian Splatting (Wu et al., 2024). Canonical Gaussians, deformed by a HexPlane field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import sqrt
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import torch
+from msgspec import Meta
+from torch import Tensor
+from torch.nn.functional import linear
+
+from charge.methods.splatting import QUICK, Splatting
+from charge.splat import hexplane
+from charge.splat.frames import Frames
+from charge.splat.gaussians import Gaussians
+from charge.splat.initial.points import Points
+from charge.splat.model import Drawn, Model, Rates, activated
+from charge.splat.settings import Count, Rate, Step, Weight, decayed
+
+_MIN_CHANGING = 50
+_BOX_MARGIN = 0.25
+
+
+class HexplaneModel(Model["HexplaneGaussians"]):
+    @property
+    def is_fine(self) -> bool:
+        return self.step > self.settings.coarse_steps
+
+    @property
+    def stage_step(self) -> int:
+        return self.step - self.settings.coarse_steps * self.is_fine
+
+    @property
+    def stage_steps(self) -> int:
+        return self.settings.steps - self.settings.coarse_steps * self.is_fine
+
+    def initialise(self, points: Points) -> None:
+        super().initialise(points)
+        s, rng = self.settings, self.rng("field")
+        time_rows = s.time_rows or max((self.clip.frames + 1) // 2, 2)
+        values = {}
+        for index, level in enumerate(s.levels):
+            size = s.resolution * level
+            values[f"planes.space{index}"] = rng.uniform(0.1, 0.5, (3, size, size, s.channels))
+            values[f"planes.time{index}"] = np.ones((3, time_rows, size, s.channels))
+        layers = {"trunk": (s.width, s.channels * len(s.levels))}
+        for name in self._deformed():
+            layers |= {
+                f"{name}.hidden": (s.width, s.width),
+                f"{name}.out": (self.cloud[name][0].numel(), s.width),
+            }
+        for name, shape in layers.items():
+            # The last layers start at zero, so that the fine stage begins where the coarse one ended.
+            bound = 0 if name.endswith(".out") else sqrt(6 / sum(shape))
+            values[f"network.{name}.weight"] = rng.uniform(-bound, bound, shape)
+            values[f"network.{name}.bias"] = np.zeros(shape[0])
+        self.shared.tensors = {name: self.tensor(value, trained=True) for name, value in values.items()}
+        self.shared.tensors["box"] = self.tensor(self._box(points))
+
+    def _box(self, points: Points) -> np.ndarray:
+        """The field's centre and half-sides. Around everything, sky and all, its cells would be useless."""
+        chosen = points.changing if points.changing.sum() >= _MIN_CHANGING else np.ones(len(points), bool)
+        positions = self.clip.from_world(points.positions[chosen])
+        distances = np.linalg.norm(positions, axis=1)
+        low, high = np.quantile(positions[distances <= 3 * np.median(distances)], [0.01, 0.99], axis=0)
+        return np.stack([(low + high) / 2, (high - low + _BOX_MARGIN * max(high - low) + 1e-3) / 2])
+
+    def _deformed(self) -> list[str]:
+        appearance = ["opacity_logits", "harmonics"] * self.settings.deform_appearance
+        return ["positions", "log_scales", "quaternions", *appearance]
+
+    def _planes(self, kind: str) -> list[Tensor]:
+        return [self.shared[f"planes.{kind}{index}"] for index in range(len(self.settings.levels))]
+
+    def _layer(self, name: str, inputs: Tensor) -> Tensor:
+        return linear(inputs, self.shared[f"network.{name}.weight"], self.shared[f"network.{name}.bias"])
+
+    def features(self, means: Tensor, time: float) -> Tensor:
+        centre, half_sides = self.shared["box"]
+        return hexplane.features(
+            (means - centre) / half_sides, time, self._planes("space"), self._planes("time")
+        )
+
+    def gaussians(self, time: float) -> Gaussians:
+        rows = dict(self.cloud.tensors)
+        if self.is_fine:
+            hidden = self._layer("trunk", self.features(rows["positions"] * rows["reach"], time)).relu_()
+            for name in self._deformed():
+                change = self._layer(f"{name}.out", self._layer(f"{name}.hidden", hidden).relu_())
+                gain = 1 if name == "positions" else self.settings.shape_gain
+                rows[name] = rows[name].add(change.view_as(rows[name]), alpha=gain)
+        return activated(rows)
+
+    def penalty(self) -> Tensor | None:
+        s = self.settings
+        if not self.is_fine or self.step % s.regularise_every:
+            return None
+        terms = [s.space_smoothness * hexplane.roughness(planes) for planes in self._planes("space")]
+        for planes in self._planes("time"):
+            terms += [
+                s.time_smoothness * hexplane.roughness(planes),
+                s.stillness * 3 * (planes - 1).abs().mean(),
+            ]
+        return s.regularise_every * torch.stack(terms).sum()
+
+    def rates(self) -> Rates:
+        s = self.settings
+        fall = decayed(1, 0.1, self.decay_share)
+        return super().rates() | {"planes": s.plane_rate * fall, "network": s.network_rate * fall}
+
+    def adapt(self, drawn: Sequence[Drawn], frames: Frames) -> None:
+        super().adapt(drawn, frames)
+        if self.step == self.settings.coarse_steps:
+            self.cloud.forget_momentum()
+            self.cloud["pull"].zero_()
+
+
+@dataclass(kw_only=True)
+class HexplaneGaussians(Splatting):
+    """The defaults are the settings for Neural 3D Video."""
+
+    model_type: ClassVar[type[Model]] = HexplaneModel
+
+    steps: Count = 17_000  # of both stages
+    coarse_steps: Step = 3000
+    decay_steps: Step = 20_000
+    batch: Count = 4
+    initial_points: Count = 40_000
+    initial_instants: Step = 3
+    ssim_weight: Weight = 0.0
+    densify_until: Step = 10_000
+    max_gaussians: Count = 360_000
+    prune_above: Step = 200_000
+    reset_every: Step = 0
+
+    resolution: Annotated[int, Meta(ge=2, le=512)] = 64
+    levels: Annotated[tuple[Annotated[int, Meta(ge=1, le=16)], ...], Meta(min_length=1, max_length=8)] = (
+        1,
+        2,
+    )
+    channels: Annotated[int, Meta(ge=16, le=256, multiple_of=16)] = 16
+    time_rows: Annotated[int, Meta(ge=0, le=10_000)] = 150  # 0 for half the number of frames
+    width: Annotated[int, Meta(ge=1, le=4096)] = 128
+    deform_appearance: bool = True
+    shape_gain: Rate = 1.0
+    space_smoothness: Weight = 2e-4
+    time_smoothness: Weight = 1e-3
+    stillness: Weight = 1e-4
+    regularise_every: Count = 1
+    plane_rate: Rate = 1.6e-3
+    network_rate: Rate = 1.6e-4
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {},
+        "paper/mono": {"levels": (1, 2, 4), "deform_appearance": False, "batch": 2},
+        "quick": QUICK | {"coarse_steps": 500, "decay_steps": 0, "batch": 1, "time_rows": 0, "width": 32},
+    }

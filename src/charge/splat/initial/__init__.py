@@ -1,0 +1,1 @@
+"""Initial points, from training images and cameras alone."""

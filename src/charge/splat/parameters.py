@@ -1,0 +1,97 @@
+"""Named tensors with their Adam state, which can gain and lose rows and be stored flat."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+_BETAS, _EPSILON = (0.9, 0.999), 1e-15
+_MOMENTS = "mean", "square"
+
+
+class Parameters:
+    """A tensor is trained if it requires gradients. The others are just kept alongside."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        self.tensors = dict(tensors)
+        self._adam: dict[str, dict[str, Tensor]] = {}
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.tensors[name]
+
+    def step(self, rates: Mapping[str, float | tuple[float, float]], factor: float = 1.0) -> None:
+        """One step of Adam for every tensor that has a gradient, which is then dropped.
+
+        A pair of rates is for `tensor[:, 0]` and for the rest. `rates["a"]` also serves a tensor named `a.b`.
+        """
+        for name, tensor in self.tensors.items():
+            if tensor.grad is None:
+                continue
+            values, rate = tensor.detach(), rates[name.partition(".")[0]]
+            if isinstance(rate, tuple):
+                # Adam's step is proportional to its rate. Scaling one column's is cheaper than joining two
+                # tensors for every image.
+                before = values[:, 0].clone()
+                self._adam_step(name, values, tensor.grad, rate[1] * factor)
+                values[:, 0].lerp_(before, 1 - rate[0] / rate[1])
+            else:
+                self._adam_step(name, values, tensor.grad, rate * factor)
+            tensor.grad = None
+
+    def _adam_step(self, name: str, values: Tensor, gradient: Tensor, rate: float) -> None:
+        if name not in self._adam:
+            self._adam[name] = {moment: torch.zeros_like(values) for moment in _MOMENTS}
+            self._adam[name]["steps"] = values.new_zeros(())
+        state = self._adam[name]
+        lists: Any = [values], [gradient], [state["mean"]], [state["square"]], [], [state["steps"]]
+        beta1, beta2 = _BETAS
+        constants: Any = {"beta1": beta1, "beta2": beta2, "eps": _EPSILON, "weight_decay": 0.0}
+        adam(*lists, **constants | {"fused": True, "amsgrad": False, "maximize": False, "lr": rate})
+
+    def forget_momentum(self, name: str | None = None) -> None:
+        for key in [name] if name else list(self._adam):
+            self._adam.pop(key, None)
+
+    def state(self, with_optimiser: bool) -> dict[str, Tensor]:
+        kinds = {False: "fixed", True: "trained"}
+        state = {f"{name}/{kinds[t.requires_grad]}": t.detach() for name, t in self.tensors.items()}
+        if with_optimiser:
+            state |= {f"{name}/{key}": t for name, parts in self._adam.items() for key, t in parts.items()}
+        return state
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        self.tensors, self._adam = {}, {}
+        for key, tensor in state.items():
+            name, _, kind = key.partition("/")
+            if kind in ("fixed", "trained"):
+                self.tensors[name] = tensor.requires_grad_(kind == "trained")
+            else:
+                self._adam.setdefault(name, {})[kind] = tensor
+
+
+class Cloud(Parameters):
+    """Parameters whose tensors all have one row for each Gaussian."""
+
+    def __len__(self) -> int:
+        return len(self["opacity_logits"])
+
+    def rows(self, chosen: Tensor | slice) -> dict[str, Tensor]:
+        return {name: tensor.detach()[chosen] for name, tensor in self.tensors.items()}
+
+    def replace_rows(self, keep: Tensor | None = None, added: Mapping[str, Tensor] | None = None) -> None:
+        """Keep the rows of a mask, and append new ones with no momentum. What `added` lacks is zero."""
+        kept = slice(None) if keep is None else keep.nonzero()[:, 0]
+        count = len(added["opacity_logits"]) if added else 0
+
+        def rebuilt(tensor: Tensor, new: Tensor | None = None) -> Tensor:
+            new = tensor.new_zeros(count, *tensor.shape[1:]) if new is None else new
+            return torch.cat([tensor.detach()[kept], new.detach()])
+
+        for name, tensor in self.tensors.items():
+            self.tensors[name] = rebuilt(tensor, (added or {}).get(name)).requires_grad_(tensor.requires_grad)
+        for state in self._adam.values():
+            for moment in _MOMENTS:
+                # A hidden Gaussian's momentum decays into denormal numbers, which slow some processors down.
+                state[moment] = torch.nn.functional.hardshrink(rebuilt(state[moment]), 1e-30)

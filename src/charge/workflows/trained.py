@@ -1,0 +1,136 @@
+"""A finished run's model: loading it, filming it and exporting it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from charge.data.files import require_writable
+from charge.data.limits import check_image_size
+from charge.data.transforms import read_transforms
+from charge.errors import ChargeError
+from charge.geometry import paths
+from charge.geometry.camera import Camera
+from charge.methods.registry import find_method, require_method
+from charge.metrics.image import to_uint8
+from charge.runtime.progress import progress
+from charge.workflows.run_record import MODEL_NAME, RECORD_NAME, RunRecord, read_record
+
+_VIDEO_FPS = 30
+_MAX_VIDEO_S = 3600
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedRun:
+    record: RunRecord
+    method: Any  # with its model loaded
+
+    @property
+    def time_span(self) -> tuple[float, float]:
+        """The first and last times that were trained on, in seconds."""
+        return self.record.frames[0] / self.record.fps, self.record.frames[-1] / self.record.fps
+
+    def time_of(self, frame: float) -> float:
+        """The time of a frame id, or of a moment between two, which must lie among those trained on."""
+        first, last = self.record.frames[0], self.record.frames[-1]
+        if not first <= frame <= last:
+            raise ChargeError(f"The run did not train on frame {frame:g}. Choose from {first} to {last}.")
+        return frame / self.record.fps
+
+    def render(self, camera: Camera, time: float) -> np.ndarray:
+        """uint8 (H, W, 3), as `charge run` would save it."""
+        image = self.method.render(camera, time)
+        return to_uint8(np.asarray(image.detach().cpu() if hasattr(image, "detach") else image))
+
+    def export_ply(self, path: str | os.PathLike[str], time: float) -> None:
+        if not hasattr(self.method, "export_ply"):
+            raise ChargeError(
+                f"{self.record.method.name} has no Gaussians to export. Use a splatting method."
+            )
+        _require_suffix(Path(path), ".ply")
+        self.method.export_ply(path, time)
+
+    def camera_path(
+        self, transforms: str | os.PathLike[str], name: str | None = None
+    ) -> list[tuple[Camera, float]]:
+        """One camera of a transforms file, as keyframes for `write_video`."""
+        views = read_transforms(Path(transforms), setup="any")
+        names = list(dict.fromkeys(views.camera_names))
+        if (name or len(names) > 1) and name not in names:
+            raise ChargeError(
+                f"With --camera, choose one of the cameras of {transforms}: {', '.join(names)}."
+            )
+        rows = np.flatnonzero(views.camera_names == (name or names[0]))
+        return [(views.camera(row), int(views.frames[row]) / self.record.fps) for row in rows.tolist()]
+
+    def write_video(
+        self,
+        out: str | os.PathLike[str],
+        path: Sequence[tuple[Camera, float]] | None = None,
+        *,
+        seconds: float = 5.0,
+        time: float | None = None,
+        size: tuple[int, int] | None = None,
+    ) -> None:
+        """Film along keyframes of camera and time, by default a loop among the training cameras while the
+        clip plays once. `time` freezes the scene."""
+        from charge.data.video import write_mp4  # only this needs FFmpeg's libraries
+
+        _require_suffix(Path(out), ".mp4")
+        if not 0 < seconds <= _MAX_VIDEO_S:
+            raise ChargeError(f"--seconds is {seconds}. Choose more than 0, up to {_MAX_VIDEO_S}.")
+        count = max(round(seconds * _VIDEO_FPS), 1)
+        if path is None:
+            cameras = paths.sweep([stored.camera() for stored in self.record.tour], count)
+            path = list(zip(cameras, np.linspace(*self.time_span, count).tolist(), strict=True))
+        shots = paths.resample(path, count)
+        width, height = size or (shots[0][0].width, shots[0][0].height)
+        check_image_size(Path(out), width, height)
+
+        def images() -> Iterator[np.ndarray]:
+            with progress("Filming", count) as advance:
+                for camera, time_s in shots:
+                    yield self.render(paths.resized(camera, width, height), time_s if time is None else time)
+                    advance()
+
+        write_mp4(Path(out), images(), (width, height), _VIDEO_FPS)
+
+
+def load_run(
+    folder: str | os.PathLike[str], method: str | type | None = None, device: str | None = None
+) -> TrainedRun:
+    """Load what `charge run` saved. The scene is not needed.
+
+    A run by `package.module:Class` needs that as `method` again: a folder never chooses what is imported.
+    """
+    root = Path(folder)
+    if not (root / RECORD_NAME).exists():
+        raise ChargeError(f"{root} has no {RECORD_NAME}. Name the folder that charge run's --out named.")
+    record = read_record(root)
+    if not (root / MODEL_NAME).is_dir():
+        raise ChargeError(
+            f"{root} holds no model: its run is unfinished, or {record.method.name} saves none. "
+            "Run the same command again, or use a method that saves its model."
+        )
+    if method is None and ":" in record.method.name:
+        raise ChargeError(
+            f"{root} was made by a plug-in. If you trust it, add --method {record.method.name}."
+        )
+    method = method or record.method.name
+    kind = find_method(method) if isinstance(method, str) else require_method(method, str(method))
+    settings = dict(record.method.settings)
+    if "device" in settings:  # the machine that trained it may have had another
+        del settings["device"]
+        settings |= {"device": device} if device else {}
+    model = kind(**settings)
+    model.load(root / MODEL_NAME)
+    return TrainedRun(record, model)
+
+
+def _require_suffix(path: Path, suffix: str) -> None:
+    if path.suffix.lower() != suffix:
+        raise ChargeError(f"{path} is to be a {suffix} file. End its name with {suffix}.")
+    require_writable(path)
