@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from painted_scene import write_painted_scene
 from tiny_scene import write_renders, write_scene
 
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -26,3 +27,22 @@ def tiny_scene(tmp_path: Path) -> Path:
 @pytest.fixture
 def tiny_renders(tmp_path: Path) -> Path:
     return write_renders(tmp_path / "renders [v2]")
+
+
+@pytest.fixture(scope="session")
+def still_scene(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return write_painted_scene(tmp_path_factory.mktemp("still"))
+
+
+@pytest.fixture(scope="session")
+def moving_scene(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return write_painted_scene(tmp_path_factory.mktemp("moving"), frames=range(0, 12, 2))
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request: pytest.FixtureRequest) -> str:
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    return request.param

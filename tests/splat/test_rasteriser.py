@@ -11,9 +11,6 @@ from charge.geometry.camera import Camera
 from charge.splat.gaussians import Gaussians, InvalidGaussiansError
 from charge.splat.rasteriser import rasterise
 
-NEEDS_GPU = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
-pytestmark = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
-
 # gsplat projects in float32, and recovers transmittance from 1 - alpha.
 TOLERANCE = {"cpu": 3e-5, "cuda": 1e-3}
 AHEAD = Camera(np.array([[20.0, 0, 6.5], [0, 30, 4.5], [0, 0, 1]]), np.eye(4), 19, 11)

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import charge
-from charge.cli.options import parse_frames
+from charge.cli.options import parse_frames, parse_size
 from charge.errors import ChargeError
 from charge.render.blender.shots import SETS, SHOTS
 from charge.render.defaults import DEFAULT_FPS, DEFAULT_SAMPLES, DEFAULT_SIZE, SETUPS
@@ -77,7 +77,7 @@ def render(
         charge.Shot(source, scene, clip, height, set_, _parse_place(at), sky, trusted, allow_missing),
         out,
         setups=[name.strip().lower() for name in setup.split(",")],
-        size=options.parse_size(size),
+        size=parse_size(size),
         fps=fps,
         frames=parse_frames(frames),
         samples=samples,
@@ -107,9 +107,7 @@ def rig(
 ) -> None:
     """Place the rig, and write it as a file to adjust, with a preview of what its cameras see."""
     shot = charge.Shot(source, scene, clip, height, set_, _parse_place(at), sky, trusted, allow_missing)
-    preview = charge.write_rig(
-        shot, out, size=options.parse_size(size), fps=fps, device=device, blender=blender
-    )
+    preview = charge.write_rig(shot, out, size=parse_size(size), fps=fps, device=device, blender=blender)
     print(f"The rig is in {out}, and its preview in {preview}")
 
 

@@ -12,7 +12,7 @@ _SWEEP_SHARE = 0.8  # of the cameras' span
 
 
 def sweep(cameras: Sequence[Camera], count: int) -> list[Camera]:
-    """A closed loop within the cameras' span, turned as they are where it passes. It has the first one's lens."""
+    """A loop within the cameras' span, turned as they are where it passes, with the first one's lens."""
     poses = np.array([camera.world_from_camera for camera in cameras])
     middle, rotations = poses[:, :3, 3].mean(axis=0), Rotation.from_matrix(poses[:, :3, :3])
     offsets = poses[:, :3, 3] - middle

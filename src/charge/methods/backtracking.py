@@ -22,11 +22,11 @@ def blame(model: Model, frames: Iterable[Frame]) -> Tensor:
             g = model.gaussians(frame.time)
             image, _ = model.draw(frame.camera, frame.time)
             errors = (image - frame.rgb / 255).abs().mean(dim=2), ssim_map(image, frame.rgb).mean(dim=0)
-            geometry = [t.detach() for t in (g.means, g.quaternions, g.scales, g.opacities)]
+            geometry = g.means.detach(), g.quaternions.detach(), g.scales.detach(), g.opacities.detach()
         # The gradient in a channel is the sum over pixels of weight times whatever is passed back.
         with torch.enable_grad():
             probe = torch.zeros_like(sums, requires_grad=True)
-            probed = Gaussians(*geometry[:3], opacities=geometry[3], channels=probe)
+            probed = Gaussians(*geometry, channels=probe)
             drawn = rasterise(probed, frame.camera, with_depth=False, **model.blur).image
             (weighted,) = torch.autograd.grad(
                 drawn, probe, torch.stack([*errors, torch.ones_like(errors[0])], 2)
