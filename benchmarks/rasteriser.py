@@ -66,7 +66,7 @@ def draw_opensplat(peer: ModuleType, g: Gaussians, camera: Camera) -> Tensor:
     )
     directions = torch.nn.functional.normalize(g.means.detach())
     colours = (peer.harmonics(3, directions, g.harmonics) + 0.5).clamp_min(0)
-    opacities = g.opacities[:, None]
+    opacities, depths = g.opacities[:, None], depths.contiguous()  # its sort ignores strides
     return peer.rasterize(xys, radii, conics, colours, opacities, cov2d, depths, *size, torch.zeros(3))
 
 
@@ -110,8 +110,8 @@ def main() -> None:
         sigma_px = options.sigma or sigma_px
         gaussians, camera = make_scene(count, width, height, sigma_px, device)
         contenders = {
-            "charge": partial(draw_charge, gaussians, camera, with_depth=True),
-            "charge, no depth": partial(draw_charge, gaussians, camera, with_depth=False),
+            "charge": partial(draw_charge, gaussians, camera, with_depth=False),  # as the peers draw
+            "charge with depth": partial(draw_charge, gaussians, camera, with_depth=True),
         }
         if device.type == "cuda":
             contenders["gsplat"] = gsplat_drawer(gaussians, camera)
@@ -122,7 +122,8 @@ def main() -> None:
         d_image = torch.randn(height, width, 3, device=device)
         times_s: dict[str, list[float]] = {name: [] for name in contenders}
         images = {name: draw().detach() for name, draw in contenders.items()}
-        time_pass(contenders["charge"], gaussians, d_image)  # compiles the backward kernels
+        for name in list(contenders)[:2]:
+            time_pass(contenders[name], gaussians, d_image)  # compiles the backward kernels
         for _ in range(options.rounds):
             for name, draw in contenders.items():
                 turn_ends = time.perf_counter() + TURN_S
@@ -131,7 +132,7 @@ def main() -> None:
         print(f"{count} Gaussians of {sigma_px} px at {width}x{height}")
         for name, times in times_s.items():
             print(
-                f"  {name:17}{1e3 * median(times):9.2f} ms (best {1e3 * min(times):.2f})"
+                f"  {name:18}{1e3 * median(times):9.2f} ms (best {1e3 * min(times):.2f})"
                 f"{median(times) / median(times_s['charge']):7.2f}x charge's time; "
                 f"images differ by {(images[name] - images['charge']).abs().mean():.1e} on average"
             )

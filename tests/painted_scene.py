@@ -1,4 +1,4 @@
-"""A small scene to train on: a patterned floor, wall and moving ball under a clouded sky, traced in closed form."""
+"""A small scene to train on: a patterned floor, wall and moving ball under a clouded sky."""
 
 from dataclasses import replace
 

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 
-import av
 import numpy as np
 import pytest
 import torch
@@ -211,6 +210,8 @@ def test_the_ply_has_the_standard_layout(trained, moving_scene, tmp_path):
 
 
 def test_a_video_shows_the_renders_along_its_path(trained, moving_scene, tmp_path):
+    import av  # here, so that the GPU tests of this file run without it
+
     loaded = charge.load_run(trained)
     path = loaded.camera_path(moving_scene / "Dense/transforms_test.json", "test_1")
     loaded.write_video(tmp_path / "along.mp4", path, seconds=0.2)

@@ -131,6 +131,7 @@ def test_the_sign_of_a_scale_is_ignored(device):
 @pytest.mark.parametrize("name", ["means", "quaternions", "scales", "opacities", "harmonics", "channels"])
 def test_a_value_that_is_not_finite_is_named(device, name, value):
     gaussians = random_gaussians(20, channels=2)
+    gaussians.means[13], gaussians.opacities[13] = 0, 0.5  # harmonics are read only where they are drawn
     getattr(gaussians, name).view(20, -1)[13, -1] = value
     with pytest.raises(InvalidGaussiansError, match=f"{name} of 1 of 20 .* row 13"):
         outcome(rasterise, gaussians, oblique_camera(), device)

@@ -56,6 +56,13 @@ def project(
     return footprints, (sums + 0.5).clamp_min(0)
 
 
+@torch.no_grad()
+def looks_valid(gaussians: Gaussians, footprints: Footprints) -> bool:
+    return bool(
+        torch.stack([tensor.sum() for tensor in gaussians.finite_if_valid().values()]).sum().isfinite()
+    )
+
+
 def blend(
     footprints: Footprints,
     features: Tensor,

@@ -56,15 +56,12 @@ class Gaussians:
         return 0 if self.harmonics is None else _DEGREE_OF_COUNT[self.harmonics.shape[1]]
 
     @torch.no_grad()
+    def finite_if_valid(self) -> dict[str, Tensor]:
+        return self.tensors() | {"quaternions": torch.linalg.vector_norm(self.quaternions, dim=1).log_()}
+
     def require_valid_values(self) -> None:
         """Refuse what the kernels would silently leave out of the image."""
-        tensors = self.tensors()
-        # A length of zero has a logarithm that is not finite.
-        tensors["quaternions"] = torch.linalg.vector_norm(self.quaternions, dim=1).log_()
-        # One pass over each tensor, and one wait for a GPU. A sum may also overflow, hence the second look.
-        if torch.stack([tensor.sum() for tensor in tensors.values()]).sum().isfinite():
-            return
-        for name, tensor in tensors.items():
+        for name, tensor in self.finite_if_valid().items():
             rows = (~tensor.isfinite()).nonzero()[:, 0].unique()
             if len(rows):
                 fault = "zero, NaN or infinite" if name == "quaternions" else "NaN or infinite"

@@ -14,7 +14,6 @@ from torch.nn.functional import grid_sample
 
 from charge.splat.cpu import planes as kernels
 from charge.splat.cpu.backend import arrays
-from charge.splat.cpu.threads import in_parallel
 
 
 def features(points: Tensor, time: float, space: Sequence[Tensor], spacetime: Sequence[Tensor]) -> Tensor:
@@ -53,7 +52,7 @@ class _Sample(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, points: Tensor, *grids: Tensor) -> Tensor:
         out = points.new_empty(len(points), len(grids) // 2 * grids[0].shape[-1])
-        in_parallel(kernels.sample, *arrays(points), *_halves(arrays(*grids)), out.numpy())
+        kernels.sample(*arrays(points), *_halves(arrays(*grids)), out.numpy())
         ctx.save_for_backward(points, *grids)
         return out
 
@@ -64,5 +63,5 @@ class _Sample(torch.autograd.Function):
         d_points = points.new_empty(len(grids) // 2, *points.shape)
         d_grids = [grid.new_empty(grid.shape) for grid in grids]
         inputs = *arrays(points), _halves(arrays(*grids)), *arrays(d_out)
-        in_parallel(kernels.sample_backward, *inputs, d_points.numpy(), _halves(arrays(*d_grids)))
+        kernels.sample_backward(*inputs, d_points.numpy(), _halves(arrays(*d_grids)))
         return d_points.sum(0), *d_grids

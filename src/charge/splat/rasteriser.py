@@ -10,7 +10,7 @@ from torch import Tensor
 
 from charge.geometry.camera import Camera
 from charge.splat import cuda
-from charge.splat.gaussians import Gaussians
+from charge.splat.gaussians import Gaussians, InvalidGaussiansError
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,9 @@ def rasterise(
         background = torch.nn.functional.pad(background, (0, features.shape[1] - count))
 
     # Projection is safe with any values. A GPU must be waited for here in any case, to count its tiles.
-    gaussians.require_valid_values()
+    if not backend.looks_valid(gaussians, footprints):
+        gaussians.require_valid_values()
+        raise InvalidGaussiansError("Some Gaussians are too large for float32. Lower the learning rates.")
     image, alpha = backend.blend(footprints, features, background, camera, absolute_gradient)
     weighted_depth_z = None
     if with_depth:

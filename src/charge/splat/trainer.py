@@ -96,5 +96,5 @@ def _require_sound(model: Model) -> None:
         raise DivergedError(model.step, "every Gaussian has been pruned")
     for group in model.groups.values():
         for name, tensor in group.state(with_optimiser=True).items():
-            if not tensor.isfinite().all():
+            if not tensor.sum().isfinite():
                 raise DivergedError(model.step, f"the {name.partition('/')[0]} are no longer finite")

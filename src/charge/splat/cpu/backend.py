@@ -9,7 +9,6 @@ from torch.autograd.function import once_differentiable
 
 from charge.geometry.camera import Camera
 from charge.splat.cpu import bands, blending, harmonics, projection
-from charge.splat.cpu.threads import in_parallel
 from charge.splat.gaussians import Footprints, Gaussians
 
 _MAX_BAND_MEMBERS = 2**24  # a pixel's stop is counted in float32
@@ -23,6 +22,12 @@ def project(
     geometry = gaussians.means, gaussians.quaternions, gaussians.scales, gaussians.opacities
     *footprints, colours = _Project.apply(optics, degree, gaussians.harmonics, *geometry)
     return Footprints(*footprints), colours
+
+
+def looks_valid(gaussians: Gaussians, footprints: Footprints) -> bool:
+    """The kernels mark what they cannot draw with a negative radius."""
+    marked = footprints.radii_px.numpy().min(initial=0) < 0
+    return not marked and (gaussians.channels is None or bool(gaussians.channels.detach().sum().isfinite()))
 
 
 def blend(
@@ -53,13 +58,13 @@ class _Project(torch.autograd.Function):
     ) -> tuple[Tensor | None, ...]:
         inputs, count = arrays(*geometry), len(geometry[0])
         out = (*_empty((count, 2), (count, 3), (count,), (count,)), np.empty((count, 2), np.int32))
-        in_parallel(projection.project, optics, inputs, out)
+        projection.project(optics, inputs, out)
         footprints = Footprints(*map(torch.from_numpy, out))
         colours = None
         if coefficients is not None:
             colours = coefficients.new_empty(count, 3)
             lit = inputs[0], *arrays(coefficients, footprints.radii_px)
-            in_parallel(harmonics.shade, optics.position, degree, lit, colours.numpy())
+            harmonics.shade(optics.position, degree, lit, colours.numpy())
         ctx.optics, ctx.degree = optics, degree
         ctx.mark_non_differentiable(footprints.radii_px)
         ctx.save_for_backward(coefficients, colours, footprints.radii_px, *geometry)
@@ -72,13 +77,13 @@ class _Project(torch.autograd.Function):
         inputs = arrays(*geometry)
         out = tuple(map(np.empty_like, inputs))
         d_footprints = arrays(*given[:4])
-        in_parallel(projection.project_backward, ctx.optics, inputs, radii_px.numpy(), d_footprints, out)
+        projection.project_backward(ctx.optics, inputs, radii_px.numpy(), d_footprints, out)
         d_coefficients = None
         if coefficients is not None:
             d_coefficients = torch.from_numpy(np.empty(coefficients.shape, np.float32))
             lit = inputs[0], *arrays(coefficients, radii_px)
             gradients = *arrays(colours, given[5]), out[0], d_coefficients.numpy()
-            in_parallel(harmonics.shade_backward, ctx.optics.position, ctx.degree, lit, *gradients)
+            harmonics.shade_backward(ctx.optics.position, ctx.degree, lit, *gradients)
         return None, None, d_coefficients, *map(torch.from_numpy, out)
 
 
@@ -94,34 +99,38 @@ class _Blend(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         height, width, channels = int(camera.height), int(camera.width), len(background)
         band_count, tiles = -(-height // bands.BAND_ROWS), -(-width // blending.TILE_COLUMNS)
-        splats = np.empty((len(order), bands.FEATURES + channels), np.float32)
-        band_ranges = np.empty((len(order), 2), np.int32)
-        in_parallel(bands.pack, order, arrays(*rows), height, (splats, band_ranges))
-        starts, members = bands.list_members(band_ranges, band_count)
-        if np.diff(starts).max() > _MAX_BAND_MEMBERS:
+        splats = bands.lines(len(rows[0]), bands.FEATURES + channels)
+        band_ranges = np.empty((len(splats), 2), np.int32)
+        bands.pack(arrays(*rows), height, splats, band_ranges)
+        starts, members, first_sums = bands.list_members(order, band_ranges, band_count)
+        if len(members) > _MAX_BAND_MEMBERS and (
+            np.diff(starts).max() > _MAX_BAND_MEMBERS or len(members) >> 32
+        ):
             raise ValueError(f"A CPU draws at most {_MAX_BAND_MEMBERS} Gaussians in {bands.BAND_ROWS} rows")
 
         binned, pixels = (splats, starts, members), (band_count, tiles, blending.LANES)
         trace = np.empty((len(members), 2), np.int32), *_empty(pixels, pixels)
         out = _empty((height, width, channels), (height, width))
-        in_parallel(blending.blend, binned, *arrays(background), trace, out)
+        blending.blend(binned, tuple(*arrays(background)), trace, out)
         image, alpha = map(torch.from_numpy, out)
         ctx.absolute_gradient, ctx.shapes = absolute_gradient, [tensor.shape for tensor in rows]
         # As tensors, so that autograd frees them after the backward pass.
-        ctx.save_for_backward(rows[0], alpha, background, *map(torch.from_numpy, (order, *binned, *trace)))
+        ctx.save_for_backward(
+            rows[0], alpha, background, *map(torch.from_numpy, (first_sums, *binned, *trace))
+        )
         return image, alpha
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_image: Tensor, d_alpha: Tensor) -> tuple[Tensor | None, ...]:
         positions_px, alpha, *saved = ctx.saved_tensors
-        background, order, splats, starts, members, *trace = arrays(*saved)
+        background, first_sums, splats, starts, members, *trace = arrays(*saved)
         binned, given = (splats, starts, members), arrays(d_image, d_alpha)
-        sums = np.zeros((len(members), splats.shape[1]), np.float32)
-        arguments = binned, background, tuple(trace), given, bool(ctx.absolute_gradient), sums
-        in_parallel(blending.blend_backward, *arguments)
-        out = tuple(np.zeros(shape, np.float32) for shape in (*ctx.shapes, positions_px.shape))
-        in_parallel(bands.gather_gradients, order, binned, sums, out)
+        sums = bands.lines(len(members), bands.SUM_FEATURES + len(background))
+        arguments = binned, tuple(background), tuple(trace), given, bool(ctx.absolute_gradient), sums
+        blending.blend_backward(*arguments)
+        out = _empty(*ctx.shapes, positions_px.shape)
+        bands.gather_gradients(splats, first_sums, sums, out)
         *gradients, absolute_d_positions = map(torch.from_numpy, out)
         if ctx.absolute_gradient:
             positions_px.absgrad = absolute_d_positions  # where gsplat leaves its own

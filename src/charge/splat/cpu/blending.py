@@ -2,6 +2,7 @@
 
 A band is cut into tiles of one vector each. Every splat visits only the tiles that its ellipse meets, and
 keeps its sums in registers while it does, so it pays for adding up lanes once a band and not once a tile.
+The background is a tuple, so that each number of channels gets code of its own.
 """
 
 from math import e, log2
@@ -12,15 +13,16 @@ import numpy as np
 from charge.metrics.compiled import kernel
 from charge.splat.conventions import MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE
 from charge.splat.cpu import bands
-from charge.splat.cpu.bands import BAND_ROWS, FEATURES, OPACITY, P_PER_X, P_PER_Y, Q_PER_Y, Arrays, X, Y
-from charge.splat.cpu.lane_memory import fill, load, store
+from charge.splat.cpu.bands import BAND_ROWS, FEATURES, LINE, OPACITY, P_PER_X, P_PER_Y, Q_PER_Y, Arrays, X, Y
+from charge.splat.cpu.lane_memory import fill, load, prefetch, store
 from charge.splat.cpu.lanes import absolute, any_lane, exp2, inlined, maximum, minimum, total, where
-from charge.splat.cpu.threads import shared_range
+from charge.splat.cpu.threads import shared_range, team_kernel
 
 TILE_COLUMNS = 4
 LANES = TILE_COLUMNS * BAND_ROWS
 _LANE_X = np.tile(np.arange(TILE_COLUMNS, dtype=np.float32), BAND_ROWS)
 _LANE_Y = np.repeat(np.arange(BAND_ROWS, dtype=np.float32), TILE_COLUMNS)
+_AHEAD = 12  # members, for the cache
 _LOG2_FALLOFF = -0.5 * log2(e)
 
 
@@ -37,17 +39,17 @@ def _pixel(tile: int, lane: int, top: int) -> tuple[int, int]:
 
 
 @inlined
-def _in_band(splats: np.ndarray, rank: int, top: int) -> Any:
+def _in_band(splats: np.ndarray, row: int, top: int) -> Any:
     """What `_in_tile` needs of a splat, with everything that is the same along a band worked out."""
-    dy = load(_LANE_Y, 0, LANES) + (np.float32(top + 0.5) - splats[rank, Y])
-    p_per_x = splats[rank, P_PER_X]
-    p_at_x = dy * splats[rank, P_PER_Y] + load(_LANE_X, 0, LANES) * p_per_x
+    dy = load(_LANE_Y, 0, LANES) + (np.float32(top + 0.5) - splats[row, Y])
+    p_per_x = splats[row, P_PER_X]
+    p_at_x = dy * splats[row, P_PER_Y] + load(_LANE_X, 0, LANES) * p_per_x
     return (
         p_at_x,
-        dy * splats[rank, Q_PER_Y],
-        np.float32(0.5) - splats[rank, X],
+        dy * splats[row, Q_PER_Y],
+        np.float32(0.5) - splats[row, X],
         p_per_x,
-        splats[rank, OPACITY],
+        splats[row, OPACITY],
     )
 
 
@@ -59,14 +61,14 @@ def _in_tile(splat: Any, tile: int) -> Any:
     return p, q, opacity * exp2(maximum((p * p + q * q) * _LOG2_FALLOFF, -64.0))
 
 
-@kernel
-def blend(counter: np.ndarray, binned: Arrays, background: np.ndarray, trace: Arrays, out: Arrays) -> None:
+@team_kernel
+def blend(counter: np.ndarray, binned: Arrays, background: Any, trace: Arrays, out: Arrays) -> None:
     for band in shared_range(counter, len(trace[1]), 1, 1):
         _blend_band(band, binned, background, trace, out)
 
 
 @kernel
-def _blend_band(band: int, binned: Arrays, background: np.ndarray, trace: Arrays, out: Arrays) -> None:
+def _blend_band(band: int, binned: Arrays, background: Any, trace: Arrays, out: Arrays) -> None:
     """Draw a band, and leave in `trace` what the backward pass starts from.
 
     That is each member's range of tiles and, for each pixel, its final transmittance and the place in the
@@ -75,7 +77,7 @@ def _blend_band(band: int, binned: Arrays, background: np.ndarray, trace: Arrays
     splats, starts, members = binned
     tile_ranges, transmittances, stops = trace
     image, alphas = out
-    height, width, channels = image.shape
+    (height, width, _), channels = image.shape, len(background)
     tiles, top = stops.shape[1], band * BAND_ROWS
     clear, stop_at, blended = _aligned_zeros(tiles), _aligned_zeros(tiles), _aligned_zeros(tiles * channels)
     is_open = np.ones(tiles, np.int32)
@@ -87,8 +89,10 @@ def _blend_band(band: int, binned: Arrays, background: np.ndarray, trace: Arrays
 
     # In a loop of its own, the slow square roots and cache misses of many members overlap.
     for slot in range(starts[band], starts[band + 1]):
-        first, end = bands.columns_reached(splats, members[slot], top, width, TILE_COLUMNS)
-        tile_ranges[slot, 0], tile_ranges[slot, 1] = first, end
+        prefetch(splats, members[min(slot + 2 * _AHEAD, len(members) - 1), 0] * splats.shape[1])
+        left, right = bands.columns_reached(splats, members[slot, 0], top, width)
+        tile_ranges[slot, 0] = (left // TILE_COLUMNS) * (left <= right)
+        tile_ranges[slot, 1] = (right // TILE_COLUMNS + 1) * (left <= right)
 
     for slot in range(starts[band], starts[band + 1]):
         first, end = np.int64(tile_ranges[slot, 0]), np.int64(tile_ranges[slot, 1])
@@ -99,8 +103,8 @@ def _blend_band(band: int, binned: Arrays, background: np.ndarray, trace: Arrays
         tile_ranges[slot, 0], tile_ranges[slot, 1] = first, end
         if first == end:
             continue
-        rank, place = members[slot], np.float32(slot - starts[band])
-        splat = _in_band(splats, rank, top)
+        row, place = members[slot, 0], np.float32(slot - starts[band])
+        splat = _in_band(splats, row, top)
         for tile in range(first, end):
             _, _, alpha = _in_tile(splat, tile)
             before, stop = load(clear, tile * LANES, LANES), load(stop_at, tile * LANES, LANES)
@@ -112,7 +116,7 @@ def _blend_band(band: int, binned: Arrays, background: np.ndarray, trace: Arrays
             is_open[tile] = any_lane(stop > place)
             for channel in range(channels):
                 at = (tile * channels + channel) * LANES
-                store(blended, at, load(blended, at, LANES) + weight * splats[rank, FEATURES + channel])
+                store(blended, at, load(blended, at, LANES) + weight * splats[row, FEATURES + channel])
 
     for tile in range(tiles):
         store(transmittances, (band * tiles + tile) * LANES, load(clear, tile * LANES, LANES))
@@ -120,18 +124,18 @@ def _blend_band(band: int, binned: Arrays, background: np.ndarray, trace: Arrays
         for lane in range(LANES):
             y, x = _pixel(tile, lane, top)
             if y < height and x < width:
-                left = transmittances[band, tile, lane]
-                alphas[y, x] = 1 - left
+                through = transmittances[band, tile, lane]
+                alphas[y, x] = 1 - through
                 for channel in range(channels):
                     at = (tile * channels + channel) * LANES + lane
-                    image[y, x, channel] = blended[at] + left * background[channel]
+                    image[y, x, channel] = blended[at] + through * background[channel]
 
 
-@kernel
+@team_kernel
 def blend_backward(
     counter: np.ndarray,
     binned: Arrays,
-    background: np.ndarray,
+    background: Any,
     trace: Arrays,
     given: Arrays,
     absolute_gradient: bool,
@@ -145,7 +149,7 @@ def blend_backward(
 def _blend_band_backward(
     band: int,
     binned: Arrays,
-    background: np.ndarray,
+    background: Any,
     trace: Arrays,
     given: Arrays,
     absolute_gradient: bool,
@@ -155,7 +159,7 @@ def _blend_band_backward(
     splats, starts, members = binned
     tile_ranges, transmittances, stops = trace
     d_image, d_alphas = given
-    height, width, channels = d_image.shape
+    (height, width, _), channels = d_image.shape, len(background)
     tiles, top = stops.shape[1], band * BAND_ROWS
     # `behind` is the part of the loss that shows through the current splat, and scales with 1 - its alpha.
     clear, stop_at, behind = _aligned_zeros(tiles), _aligned_zeros(tiles), _aligned_zeros(tiles)
@@ -174,10 +178,16 @@ def _blend_band_backward(
 
     zero = fill(0.0, LANES)
     for slot in range(starts[band + 1] - 1, starts[band] - 1, -1):
+        if slot >= _AHEAD:
+            prefetch(splats, members[slot - _AHEAD, 0] * splats.shape[1])
+            prefetch(sums, members[slot - _AHEAD, 1] * sums.shape[1])
+        pair = members[slot, 1]
+        for column in range(0, sums.shape[1], LINE):
+            store(sums, pair * sums.shape[1] + column, fill(0.0, LINE))
         if tile_ranges[slot, 0] == tile_ranges[slot, 1]:
             continue
-        rank, place = members[slot], np.float32(slot - starts[band])
-        splat = _in_band(splats, rank, top)
+        row, place = members[slot, 0], np.float32(slot - starts[band])
+        splat = _in_band(splats, row, top)
         q, sum_1, sum_p, sum_pp, sum_abs_p, sum_abs_y = splat[1], zero, zero, zero, zero, zero
         for tile in range(tile_ranges[slot, 0], tile_ranges[slot, 1]):
             p, _, alpha = _in_tile(splat, tile)
@@ -188,7 +198,7 @@ def _blend_band_backward(
             weight, d_weight = capped * before, zero
             for channel in range(channels):
                 d_pixels = load(d_blended, (tile * channels + channel) * LANES, LANES)
-                d_weight += d_pixels * splats[rank, FEATURES + channel]
+                d_weight += d_pixels * splats[row, FEATURES + channel]
                 at = channel * LANES
                 store(d_features, at, load(d_features, at, LANES) + weight * d_pixels)
             own, hidden = weight * d_weight, load(behind, tile * LANES, LANES)
@@ -200,14 +210,14 @@ def _blend_band_backward(
             sum_pp += d_log_alpha * p * p
             if absolute_gradient:
                 sum_abs_p += absolute(d_log_alpha * p)
-                sum_abs_y += absolute(d_log_alpha * (p * splats[rank, P_PER_Y] + q * splats[rank, Q_PER_Y]))
+                sum_abs_y += absolute(d_log_alpha * (p * splats[row, P_PER_Y] + q * splats[row, Q_PER_Y]))
         # A lane's q is the same in every tile, so it factors out of the sums.
-        sums[slot, bands.SUM_1], sums[slot, bands.SUM_Q] = total(sum_1), total(sum_1 * q)
-        sums[slot, bands.SUM_P], sums[slot, bands.SUM_PQ] = total(sum_p), total(sum_p * q)
-        sums[slot, bands.SUM_PP], sums[slot, bands.SUM_QQ] = total(sum_pp), total(sum_1 * q * q)
+        sums[pair, bands.SUM_1], sums[pair, bands.SUM_Q] = total(sum_1), total(sum_1 * q)
+        sums[pair, bands.SUM_P], sums[pair, bands.SUM_PQ] = total(sum_p), total(sum_p * q)
+        sums[pair, bands.SUM_PP], sums[pair, bands.SUM_QQ] = total(sum_pp), total(sum_1 * q * q)
         if absolute_gradient:
-            sums[slot, bands.SUM_ABS_X] = total(sum_abs_p) * splats[rank, P_PER_X]
-            sums[slot, bands.SUM_ABS_Y] = total(sum_abs_y)
+            sums[pair, bands.SUM_ABS_X] = total(sum_abs_p) * splats[row, P_PER_X]
+            sums[pair, bands.SUM_ABS_Y] = total(sum_abs_y)
         for channel in range(channels):
-            sums[slot, FEATURES + channel] = total(load(d_features, channel * LANES, LANES))
+            sums[pair, bands.SUM_FEATURES + channel] = total(load(d_features, channel * LANES, LANES))
             store(d_features, channel * LANES, zero)

@@ -1,4 +1,4 @@
-"""Colour from spherical harmonics, with a Gaussian's 48 coefficients in one vector.
+"""Colour from spherical harmonics, with a Gaussian's 48 coefficients in three vectors.
 
 On the unit sphere every harmonic up to degree 3 is a product of three affine functions of the direction.
 So one table gives all their values at once and, by the product rule, their gradients.
@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from charge.metrics.compiled import kernel
-from charge.splat.cpu.lane_memory import fill, load, load_first, store_first
+from charge.splat.cpu.lane_memory import fill, load, load_first, prefetch, store_first
 from charge.splat.cpu.lanes import inlined, total, where
-from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range
-from charge.splat.cpu.vectors import Vector, dot, mix
+from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range, team_kernel
+from charge.splat.cpu.vectors import Vector, dot, mix, times
+
+Arrays = tuple[np.ndarray, ...]
 
 _WIDTH = 48
+_LANES = 16
+_AHEAD = 768  # floats. Processors do not fetch ahead of masked loads and stores on their own
 _CHANNEL_OF_LANE = np.tile(np.arange(3, dtype=np.float32), 16)
 
 
@@ -49,51 +52,61 @@ _FACTORS = _factor_table()
 
 
 @inlined
-def _weights(factor: int, term: int) -> Any:
-    return load(_FACTORS, (4 * factor + term) * _WIDTH, _WIDTH)
+def _weights(factor: int, first: int) -> Vector:
+    """Of x, y and z, in the lanes from `first` on."""
+    at = 4 * factor * _WIDTH + first
+    return (
+        load(_FACTORS, at, _LANES),
+        load(_FACTORS, at + _WIDTH, _LANES),
+        load(_FACTORS, at + 2 * _WIDTH, _LANES),
+    )
 
 
 @inlined
-def _factor(factor: int, direction: Vector) -> Any:
-    x, y, z = direction
-    return _weights(factor, 3) + _weights(factor, 0) * x + _weights(factor, 1) * y + _weights(factor, 2) * z
+def _factor(factor: int, first: int, direction: Vector) -> Any:
+    return load(_FACTORS, (4 * factor + 3) * _WIDTH + first, _LANES) + dot(_weights(factor, first), direction)
 
 
 @inlined
-def _slope(term: int, d_factors: Vector) -> Any:
-    return total(dot(d_factors, (_weights(0, term), _weights(1, term), _weights(2, term))))
-
-
-@inlined
-def _direction(means: np.ndarray, row: int, position: Vector) -> tuple[Vector, float]:
+def _direction(means: np.ndarray, row: int, position: Vector) -> tuple[Vector, Any]:
     x, y, z = means[row, 0] - position[0], means[row, 1] - position[1], means[row, 2] - position[2]
     nearness = 1.0 / sqrt(x * x + y * y + z * z)
-    return (x * nearness, y * nearness, z * nearness), nearness
+    return (np.float32(x * nearness), np.float32(y * nearness), np.float32(z * nearness)), np.float32(
+        nearness
+    )
 
 
-@kernel
-def shade(
-    counter: np.ndarray, position: Vector, degree: int, inputs: tuple[np.ndarray, ...], colours: np.ndarray
-) -> None:
+@team_kernel
+def shade(counter: np.ndarray, position: Vector, degree: int, inputs: Arrays, colours: np.ndarray) -> None:
     means, harmonics, radii_px = inputs
     stored, used = 3 * harmonics.shape[1], 3 * (degree + 1) ** 2
-    channel_of_lane = load(_CHANNEL_OF_LANE, 0, _WIDTH)
     for row in shared_range(counter, len(means), 1, ROWS_PER_TASK):
-        terms = fill(0.0, _WIDTH)
+        red = green = blue = fill(0.0, _LANES)
         if radii_px[row, 0] > 0:
             direction, _ = _direction(means, row, position)
-            basis = _factor(0, direction) * _factor(1, direction) * _factor(2, direction)
-            terms = basis * load_first(harmonics, row * stored, used, _WIDTH)
-        for channel in range(3):
-            colours[row, channel] = max(0.5 + total(where(channel_of_lane == channel, terms, 0.0)), 0.0)
+            for first in range(0, used, _LANES):
+                prefetch(harmonics, row * stored + first + _AHEAD)
+                basis = (
+                    _factor(0, first, direction) * _factor(1, first, direction) * _factor(2, first, direction)
+                )
+                terms = basis * load_first(harmonics, row * stored + first, used - first, _LANES)
+                channel = load(_CHANNEL_OF_LANE, first, _LANES)
+                red += where(channel == 0, terms, 0.0)
+                green += where(channel == 1, terms, 0.0)
+                blue += where(channel == 2, terms, 0.0)
+        for index, terms in enumerate((red, green, blue)):
+            colour = np.float32(0.5) + total(terms)
+            colours[row, index] = max(colour, np.float32(0))
+            if not np.isfinite(colour):
+                radii_px[row, 0] = -1
 
 
-@kernel
+@team_kernel
 def shade_backward(
     counter: np.ndarray,
     position: Vector,
     degree: int,
-    inputs: tuple[np.ndarray, ...],
+    inputs: Arrays,
     colours: np.ndarray,
     d_colours: np.ndarray,
     d_means: np.ndarray,
@@ -102,22 +115,28 @@ def shade_backward(
     """Fills `d_harmonics`, and adds to `d_means`."""
     means, harmonics, radii_px = inputs
     stored, used = 3 * harmonics.shape[1], 3 * (degree + 1) ** 2
-    channel_of_lane = load(_CHANNEL_OF_LANE, 0, _WIDTH)
+    zero = fill(0.0, _LANES)
     for row in shared_range(counter, len(means), 1, ROWS_PER_TASK):
-        d_terms = fill(0.0, _WIDTH)
-        store_first(d_harmonics, row * stored, stored, d_terms)
+        for first in range(0, stored, _LANES):
+            prefetch(harmonics, row * stored + first + _AHEAD)
+            prefetch(d_harmonics, row * stored + first + _AHEAD)
+            store_first(d_harmonics, row * stored + first, stored - first, zero)
         if radii_px[row, 0] == 0:
             continue
-        for channel in range(3):
-            d_colour = d_colours[row, channel] * np.float32(colours[row, channel] > 0)
-            d_terms = where(channel_of_lane == channel, d_colour, d_terms)
+        lit = colours[row, 0] > 0, colours[row, 1] > 0, colours[row, 2] > 0
+        d_red, d_green, d_blue = times((d_colours[row, 0], d_colours[row, 1], d_colours[row, 2]), lit)
         direction, nearness = _direction(means, row, position)
-        a, b, c = _factor(0, direction), _factor(1, direction), _factor(2, direction)
-        store_first(d_harmonics, row * stored, used, d_terms * a * b * c)
-
-        d_basis = d_terms * load_first(harmonics, row * stored, used, _WIDTH)
-        d_factors = d_basis * b * c, d_basis * a * c, d_basis * a * b
-        d_direction = _slope(0, d_factors), _slope(1, d_factors), _slope(2, d_factors)
+        slopes = zero, zero, zero
+        for first in range(0, used, _LANES):
+            channel, at = load(_CHANNEL_OF_LANE, first, _LANES), row * stored + first
+            d_terms = where(channel == 0, d_red, where(channel == 1, d_green, zero + d_blue))
+            a, b, c = _factor(0, first, direction), _factor(1, first, direction), _factor(2, first, direction)
+            store_first(d_harmonics, at, used - first, d_terms * a * b * c)
+            d_basis = d_terms * load_first(harmonics, at, used - first, _LANES)
+            slopes = mix(1.0, slopes, d_basis * b * c, _weights(0, first))
+            slopes = mix(1.0, slopes, d_basis * a * c, _weights(1, first))
+            slopes = mix(1.0, slopes, d_basis * a * b, _weights(2, first))
+        d_direction = total(slopes[0]), total(slopes[1]), total(slopes[2])
         d_mean = mix(nearness, d_direction, -nearness * dot(d_direction, direction), direction)
         for axis in range(3):
             d_means[row, axis] += d_mean[axis]

@@ -59,6 +59,16 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        arguments = [_pointer(context, builder, signature, values, ir.IntType(8)), *map(_INT32, (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def load_first(typing: Any, array: Any, offset: Any, count: Any, width: Any) -> Any:
     """`count` values, and zero in the other lanes."""
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from charge.metrics.compiled import kernel
 from charge.metrics.image_kernel import RADIUS_PX, WINDOW_PX, WINDOW_WEIGHTS
 from charge.splat.cpu.lane_memory import fill, load, store, store_first
 from charge.splat.cpu.lanes import absolute, inlined, total, where
-from charge.splat.cpu.threads import in_parallel, shared_range
+from charge.splat.cpu.threads import shared_range, team_kernel
 
 C1, C2 = 0.01**2, 0.03**2
 _LANES, _MARGIN, _ROWS_PER_TASK = 32, 16, 8
@@ -26,9 +25,9 @@ def loss_and_gradient(image: np.ndarray, truth: np.ndarray, ssim_weight: float) 
     planes[:, :RADIUS_PX] = planes[:, -RADIUS_PX:] = 0
     sums, gradient = np.empty((height, 2)), np.empty_like(rows)
     weights = (1 - ssim_weight) / image.size, -ssim_weight / image.size
-    in_parallel(_pad, rows, truth_rows, planes)
-    in_parallel(_compare, planes, rows.shape[1], sums)
-    in_parallel(_spread, planes, *weights, gradient)
+    _pad(rows, truth_rows, planes)
+    _compare(planes, rows.shape[1], sums)
+    _spread(planes, *weights, gradient)
     return ssim_weight + float(sums.sum(axis=0) @ weights), gradient.reshape(image.shape)
 
 
@@ -47,7 +46,7 @@ def _blur_along(lines: np.ndarray, line: int, i: int) -> Any:
     return blurred
 
 
-@kernel
+@team_kernel
 def _pad(counter: np.ndarray, image: np.ndarray, truth: np.ndarray, planes: np.ndarray) -> None:
     height, size = image.shape
     for y in shared_range(counter, height, 1, _ROWS_PER_TASK):
@@ -60,7 +59,7 @@ def _pad(counter: np.ndarray, image: np.ndarray, truth: np.ndarray, planes: np.n
             planes[_TRUTH, y + RADIUS_PX, _MARGIN + i] = np.float32(truth[y, i]) / np.float32(255)
 
 
-@kernel
+@team_kernel
 def _compare(counter: np.ndarray, planes: np.ndarray, size: int, sums: np.ndarray) -> None:
     """Each row's sums of absolute error and of SSIM, and SSIM's derivatives in its window's moments."""
     width, zero = planes.shape[2], fill(0.0, _LANES)
@@ -97,7 +96,7 @@ def _compare(counter: np.ndarray, planes: np.ndarray, size: int, sums: np.ndarra
         sums[y, 0], sums[y, 1] = total(error), total(similarity)
 
 
-@kernel
+@team_kernel
 def _spread(
     counter: np.ndarray, planes: np.ndarray, error_weight: float, ssim_weight: float, gradient: np.ndarray
 ) -> None:

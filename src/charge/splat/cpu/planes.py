@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from charge.metrics.compiled import kernel
 from charge.splat.cpu.lane_memory import load, store
 from charge.splat.cpu.lanes import inlined, total
-from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range
+from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range, team_kernel
 
 Arrays = tuple[np.ndarray, ...]
 LANES = 16
@@ -70,7 +69,7 @@ def _cells(points: np.ndarray, row: int, size: int) -> Any:
     return _cell(points, row, 0, size), _cell(points, row, 1, size), _cell(points, row, 2, size)
 
 
-@kernel
+@team_kernel
 def sample(counter: np.ndarray, points: np.ndarray, planes: Arrays, lines: Arrays, out: np.ndarray) -> None:
     for level in range(len(planes)):
         plane, line = planes[level], lines[level]
@@ -83,7 +82,7 @@ def sample(counter: np.ndarray, points: np.ndarray, planes: Arrays, lines: Array
                 store(out, at, product * _pair(plane, line, 2, z, x, first)[0])
 
 
-@kernel
+@team_kernel
 def sample_backward(
     counter: np.ndarray, points: np.ndarray, grids: Any, given: np.ndarray, d_points: np.ndarray, d_grids: Any
 ) -> None:

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from charge.geometry.camera import Camera
-from charge.metrics.compiled import kernel
 from charge.splat.conventions import JACOBIAN_MARGIN, MAX_RADIUS_PX, MAX_RADIUS_SIGMAS, MIN_ALPHA
 from charge.splat.cpu.lane_memory import ROWS, load_column, store_column
 from charge.splat.cpu.lanes import ceil, inlined, log, maximum, minimum, sqrt, where
-from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range
+from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range, team_kernel
 from charge.splat.cpu.vectors import Vector, apply, cross, dot, mix, rotation_of, times, transposed
 
 Arrays = tuple[np.ndarray, ...]
@@ -91,12 +90,13 @@ def _place(tangent: Any, radius: Any, axis: Vector) -> Any:
     return centre, reaches & (radius > 0.0) & (radius <= MAX_RADIUS_PX)
 
 
-@kernel
+@team_kernel
 def project(counter: np.ndarray, optics: Optics, gaussians: Arrays, footprints: Arrays) -> None:
     positions_px, shapes, opacities, depths_z, radii_px = footprints
     for row in shared_range(counter, len(radii_px), ROWS, ROWS_PER_TASK):
-        (tan_x, tan_y, _, _, z, _), _, (xx, xy, yy, det, sharpness) = _geometry(optics, gaussians, row)
-        opacity = load_column(gaussians[3], row, 0)
+        (tan_x, tan_y, _, _, z, _), axes, (xx, xy, yy, det, sharpness) = _geometry(optics, gaussians, row)
+        opacity, (_, turn, _, scale, _, _, _, _) = load_column(gaussians[3], row, 0), axes
+        is_finite = (z + opacity + dot(scale, turn[0])) * 0.0 == 0.0
         if optics.compensate_blur:
             opacity *= sqrt(sharpness)
         sigmas = minimum(sqrt(2.0 * log(maximum(opacity * (1 / MIN_ALPHA), 1.0))), MAX_RADIUS_SIGMAS)
@@ -109,13 +109,13 @@ def project(counter: np.ndarray, optics: Optics, gaussians: Arrays, footprints: 
         _store3(shapes, row, visible, (sqrt(det * inverse_yy), xy * inverse_yy, sigma_y))
         store_column(positions_px, row, 0, where(visible, x, 0.0))
         store_column(positions_px, row, 1, where(visible, y, 0.0))
-        store_column(radii_px, row, 0, where(visible, radius_x, 0.0))
+        store_column(radii_px, row, 0, where(is_finite, where(visible, radius_x, 0.0), -1.0))
         store_column(radii_px, row, 1, where(visible, radius_y, 0.0))
         store_column(opacities, row, 0, where(visible, opacity, 0.0))
         store_column(depths_z, row, 0, where(visible, z, 0.0))
 
 
-@kernel
+@team_kernel
 def project_backward(
     counter: np.ndarray, optics: Optics, gaussians: Arrays, radii_px: np.ndarray, given: Arrays, out: Arrays
 ) -> None:
