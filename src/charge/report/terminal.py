@@ -65,6 +65,8 @@ def _remarks(result: Result) -> Iterator[str]:
     )
     if not result.coverage.complete:
         yield f"Coverage is {result.coverage.describe()}."
+    if result.method and result.method.reimplementation:
+        yield f"A re-implementation, not its authors' code, with the preset {result.method.preset}."
     if result.method and result.method.side_inputs:
         yield f"* Used the training views' true {', '.join(result.method.side_inputs)} as side inputs."
     if nulls := [f"{count} from {_COLUMNS[key][0]}" for key, count in result.null_views.items() if count]:

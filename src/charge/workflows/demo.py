@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from charge.data.images import read_rgb
 from charge.data.results import Result
 from charge.data.scene import open_scene
 from charge.render.pipeline import render_scene
@@ -9,14 +10,17 @@ from charge.report.pictures import modality_tiles, write_sheet
 from charge.workflows.run import run
 
 _SHOT, _TASK = "robot", "dense"
+_METHODS = "nearest", "stg"
 
 
-def demo(out: Path) -> tuple[Result, Path]:
-    """Returns the baseline's result, and the path of a picture of every modality."""
+def demo(out: Path) -> tuple[list[Result], Path]:
+    """Returns each method's result, and the path of a picture of every modality and of their renders."""
     scene = render_scene(
         _SHOT, out / "scene", setups=["dense"], size=(256, 108), frames=slice(0, 4), samples=8
     )
     test = open_scene(scene).task(_TASK).test
-    picture = out / "modalities.png"
-    write_sheet(picture, modality_tiles(next(v for v in test if v.camera_name.endswith("02_02"))), columns=4)
-    return run("nearest", scene, _TASK, out / "nearest"), picture
+    view = next(view for view in test if view.camera_name.endswith("02_02"))
+    results = [run(method, scene, _TASK, out / method) for method in _METHODS]
+    renders = [(f"Rendered by {name}", read_rgb(out / name / "renders" / view.name)) for name in _METHODS]
+    write_sheet(out / "modalities.png", modality_tiles(view) + renders, columns=4)
+    return results, out / "modalities.png"
