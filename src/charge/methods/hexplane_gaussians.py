@@ -95,7 +95,7 @@ class HexplaneModel(Model["HexplaneGaussians"]):
 
     def penalty(self) -> Tensor | None:
         s = self.settings
-        if not self.is_fine or self.step % s.regularise_every:
+        if not self.is_fine:
             return None
         terms = [s.space_smoothness * hexplane.roughness(planes) for planes in self._planes("space")]
         for planes in self._planes("time"):
@@ -103,7 +103,7 @@ class HexplaneModel(Model["HexplaneGaussians"]):
                 s.time_smoothness * hexplane.roughness(planes),
                 s.stillness * 3 * (planes - 1).abs().mean(),
             ]
-        return s.regularise_every * torch.stack(terms).sum()
+        return torch.stack(terms).sum()
 
     def rates(self) -> Rates:
         s = self.settings
@@ -148,12 +148,27 @@ class HexplaneGaussians(Splatting):
     space_smoothness: Weight = 2e-4
     time_smoothness: Weight = 1e-3
     stillness: Weight = 1e-4
-    regularise_every: Count = 1
     plane_rate: Rate = 1.6e-3
     network_rate: Rate = 1.6e-4
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {},
         "paper/mono": {"levels": (1, 2, 4), "deform_appearance": False, "batch": 2},
-        "quick": QUICK | {"coarse_steps": 500, "decay_steps": 0, "batch": 1, "time_rows": 0, "width": 32},
+        "quick": QUICK
+        | {
+            "coarse_steps": 300,
+            "decay_steps": 0,
+            "batch": 1,
+            "time_rows": 0,
+            "width": 32,
+            "resolution": 32,
+            "degree": 1,
+            "ssim_weight": 0.2,
+            "prune_above": 0,
+            "plane_rate": 0.02,
+            "network_rate": 0.002,
+            "shape_gain": 3.0,
+            "max_gaussians": 35000,
+            "initial_points": 30000,
+        },
     }

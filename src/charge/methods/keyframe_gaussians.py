@@ -208,4 +208,29 @@ class KeyframeGaussians(Splatting):
     plateau_rate: Rate = 0.01
     fade_rate: Rate = 1e-4
 
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {}, "quick": QUICK}
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {},
+        "quick": QUICK
+        | {
+            "decay_steps": 0,
+            "blur_px2": 0.3,
+            "compensate_blur": False,
+            "random_background": False,
+            "degree": 1,
+            "interval": 2,
+            "first_frames": 2,
+            "added_frames": 1,
+            "extend_every": 250,
+            "extract_every": 400,
+            "extract_share": 0.1,
+            "extract_angle": 0.002,
+            "densify_every": 100,
+            "drift_rate": 0.0003,
+            "static_rotation_rate": 0.001,
+            "keyframe_rate": 0.001,
+            "dynamic_opacity_rate": 0.05,
+            "fade_rate": 0.01,
+            "backtrack_from": 4000,
+            "backtrack_views": 50,
+        },
+    }

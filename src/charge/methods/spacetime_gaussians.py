@@ -167,7 +167,22 @@ class SpacetimeGaussians(Splatting):
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {},
-        "quick": QUICK | {"decay_steps": 0, "batch": 1, "sigmoid": False, "scatter_children": False},
+        "quick": QUICK
+        | {
+            "decay_steps": 0,
+            "batch": 1,
+            "sigmoid": False,
+            "scatter_children": False,
+            "initial_instants": 12,
+            "still_lifetime": 4.0,
+            "changing_lifetime": 0.15,
+            "motion_rate": 0.003,
+            "peak_time_rate": 0.001,
+            "spin_rate": 0.005,
+            "time_feature_rate": 0.005,
+            "decoder_rate": 0.001,
+            "drop_outside_at": 0,
+        },
     }
 
     def clips(self, times_s: Sequence[float]) -> list[Sequence[float]]:

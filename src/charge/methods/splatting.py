@@ -28,11 +28,20 @@ QUICK: dict[str, Any] = {
     "steps": 8000,
     "initial_points": 40_000,
     "initial_opacity": 0.5,
-    "degree_every": 500,
+    "degree_every": 200,
     "densify_from": 300,
     "densify_until": 5000,
     "max_gaussians": 60_000,
     "reset_every": 0,
+    "regularise_every": 8,
+    "position_rate": 6e-4,
+    "final_position_rate": 4e-5,
+    "colour_rate": 0.01,
+    "harmonics_rate": 2e-3,
+    "scale_rate": 0.015,
+    "rotation_rate": 0.004,
+    "split_size": 0.005,
+    "final_rate_factor": 0.1,
 }
 
 

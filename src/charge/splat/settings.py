@@ -35,6 +35,7 @@ class Settings:
     compensate_blur: bool = False
 
     ssim_weight: Share = 0.2
+    regularise_every: Count = 1  # a method's regularisers then weigh that many times more
     random_background: bool = False
 
     position_rate: Rate = 1.6e-4

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from charge.data.view import View
 from charge.errors import ChargeError
+from charge.runtime.memory import reuse_freed_memory
 from charge.runtime.progress import progress
 from charge.splat.clip import Clip
 from charge.splat.frames import Frame, Frames
@@ -40,6 +41,7 @@ def train(
     model: Model, views: Sequence[View], checkpoint: Callable[[], None], title: str = "Training"
 ) -> None:
     """Take the model's remaining steps, and call `checkpoint` at moments from which they repeat exactly."""
+    reuse_freed_memory()
     steps = model.settings.steps
     frames = Frames(views, model.clip, model.device, model.settings.cache_mb << 20)
     batches = (model.batch(step, frames.times) for step in range(model.step + 1, steps + 1))
@@ -65,8 +67,8 @@ def take_step(model: Model, batch: Sequence[Frame], frames: Frames) -> float:
         raise DivergedError(model.step, str(error).partition(". ")[0].lower()) from None
     losses = [photometric_loss(view.image, view.frame.rgb, settings.ssim_weight) for view in drawn]
     loss = losses[0] if len(losses) == 1 else torch.stack(losses).mean()
-    if (penalty := model.penalty()) is not None:
-        loss = loss + penalty
+    if model.step % settings.regularise_every == 0 and (penalty := model.penalty()) is not None:
+        loss = loss + settings.regularise_every * penalty
     value = _fetch(loss)
     loss.backward()
     if not abs(result := value()) < torch.inf:
