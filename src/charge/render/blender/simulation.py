@@ -19,8 +19,11 @@ def bake() -> bool:
     _refuse_lost_bakes(scene)
     unbaked = [cache for cache in _point_caches(scene) if not cache.is_baked]
     has_zones = any(node.type == "SIMULATION_OUTPUT" for tree in bpy.data.node_groups for node in tree.nodes)
-    cloths = [(obj, m) for obj in scene.objects for m in obj.modifiers if m.type == "CLOTH" and m.show_render]
-    if unbaked or has_zones or cloths:
+    meshes = [obj for obj in _objects(scene) if obj.type == "MESH"]
+    jumpy = [
+        (obj, m) for obj in meshes for m in obj.modifiers if m.type in _CACHED_MODIFIERS and m.show_render
+    ]
+    if unbaked or has_zones or jumpy:
         _show_what_renders(scene)
     for cache in unbaked:
         if cache.use_disk_cache:
@@ -29,18 +32,30 @@ def bake() -> bool:
             cache.frame_end = scene.frame_end + 2
     if unbaked:
         bpy.ops.ptcache.bake_all(bake=True)
-    for obj, modifier in cloths:
-        _replace_cloth_by_shape_keys(obj, modifier)
+    for obj, modifier in jumpy:
+        _replace_by_shape_keys(obj, modifier)
     if has_zones:  # playing the shot once fills their cache
         for frame in range(scene.frame_start, scene.frame_end + 2):
             scene.frame_set(frame)
     return bool(unbaked or has_zones)
 
 
+def _objects(scene: Any) -> list[Any]:
+    """The scene's own, and those in the collections that it instances, as it does a linked character."""
+    found = list(scene.objects)
+    seen = set(found)
+    for obj in found:  # it grows, for instances within instances
+        if obj.instance_type == "COLLECTION" and obj.instance_collection:
+            new = [inner for inner in obj.instance_collection.all_objects if inner not in seen]
+            seen.update(new)
+            found += new
+    return found
+
+
 def _point_caches(scene: Any) -> Iterator[Any]:
     if scene.rigidbody_world and scene.rigidbody_world.enabled and scene.rigidbody_world.collection:
         yield scene.rigidbody_world.point_cache
-    for obj in scene.objects:
+    for obj in _objects(scene):
         for modifier in obj.modifiers:
             if not modifier.show_render:
                 continue
@@ -73,7 +88,7 @@ def _refuse_lost_bakes(scene: Any) -> None:
 
 
 def _refuse_unbaked_fluids(scene: Any) -> None:
-    for obj in scene.objects:
+    for obj in _objects(scene):
         for modifier in obj.modifiers:
             is_domain = modifier.type == "FLUID" and modifier.fluid_type == "DOMAIN" and modifier.show_render
             if is_domain and not obj.hide_render and not modifier.domain_settings.has_cache_baked_any:
@@ -82,19 +97,19 @@ def _refuse_unbaked_fluids(scene: Any) -> None:
 
 def _show_what_renders(scene: Any) -> None:
     """Physics runs in the viewport, which skips whatever is hidden there."""
-    for owner in (*scene.objects, *scene.collection.children_recursive):
+    for owner in (*_objects(scene), *scene.collection.children_recursive):
         if owner.hide_viewport and not owner.hide_render:
             owner.hide_viewport = False
-    for modifier in (modifier for obj in scene.objects for modifier in obj.modifiers):
+    for modifier in (modifier for obj in _objects(scene) for modifier in obj.modifiers):
         if modifier.show_render and not modifier.show_viewport:
             modifier.show_viewport = True
 
 
-def _replace_cloth_by_shape_keys(obj: Any, cloth: Any) -> None:
-    """Cloth jumps from one whole frame to the next. A blend of one shape a frame moves in between."""
+def _replace_by_shape_keys(obj: Any, physics: Any) -> None:
+    """Cloth and soft bodies jump from one whole frame to the next. A blend of shapes moves in between."""
     scene = bpy.context.scene
     stack = list(obj.modifiers)
-    consumed = stack[: stack.index(cloth) + 1]
+    consumed = stack[: stack.index(physics) + 1]
     later = [modifier for modifier in stack[len(consumed) :] if modifier.show_viewport]
     for modifier in later:
         modifier.show_viewport = False

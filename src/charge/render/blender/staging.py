@@ -4,6 +4,8 @@ from typing import Any
 
 import bpy
 
+from .curves import mute
+
 _OFF_IN_RENDER = [
     "use_compositing",
     "use_sequencer",
@@ -46,7 +48,9 @@ def strip_post_processing() -> None:
     scene.sequence_editor_clear()
     _forget_compositor(scene)
     _merge_view_layers(scene)
+    mute(scene, ("render.", "cycles.", "view_layers["))
     for obj in bpy.data.objects:
+        mute(obj, ("is_holdout", "is_shadow_catcher"))
         if obj.is_holdout or obj.is_shadow_catcher:  # both are there only to be composited
             obj.is_holdout = obj.is_shadow_catcher = False
 

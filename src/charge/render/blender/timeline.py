@@ -32,6 +32,10 @@ class Timeline:
         self._remapping = step if self._source_step <= 1 else 1 / step
         # The remapping of a rate such as 23.976 is inexact; motion vectors are corrected by this.
         self.vector_scale = self._source_step / float(self._remapping)
+        # Physics is baked before `retime`, and counts the animation's frames, not the remapped ones.
+        last = math.ceil(own_remapping * scene.frame_end - 1e-6)
+        scene.frame_start, scene.frame_end = math.floor(self._source_start + 1e-6), last
+        render.frame_map_old = render.frame_map_new
 
     def retime(self) -> None:
         render = bpy.context.scene.render

@@ -4,6 +4,7 @@ from typing import Any
 
 import bpy
 
+from .curves import animation_curves
 from .instance_tags import TAG_PASS, tag_instances
 
 ALPHA_THRESHOLD = 0.001  # at Blender's 0.5, fainter surfaces come out as speckle
@@ -34,6 +35,7 @@ def configure() -> None:
         setattr(layer, f"use_pass_{name}", True)
     _number_objects()
     tag_instances()
+    _track_every_deformation()
     for obj in bpy.data.objects:
         if obj.type == "VOLUME":
             obj.visible_camera = False
@@ -51,12 +53,26 @@ def _number_objects() -> None:
     for number, obj in enumerate(sorted(bpy.data.objects, key=lambda obj: obj.name_full)):
         obj[_OWN_INDEX] = obj.pass_index
         obj.pass_index = number % _LARGEST_INDEX + 1
+        for curve in animation_curves(obj):
+            if curve.data_path == "pass_index":
+                curve.data_path = f'["{_OWN_INDEX}"]'
     for tree in _node_trees():
         for link in list(tree.links):
             if link.from_node.bl_idname == "ShaderNodeObjectInfo" and link.from_socket.name == "Object Index":
                 own_index = tree.nodes.new("ShaderNodeAttribute")
                 own_index.attribute_type, own_index.attribute_name = "OBJECT", _OWN_INDEX
                 tree.links.new(own_index.outputs[2], link.to_socket)
+
+
+def _track_every_deformation() -> None:
+    """Cycles follows vertices only under a deforming modifier, so it misses an animated Solidify, say."""
+    for obj in bpy.data.objects:
+        if obj.type == "MESH" and (obj.modifiers or obj.data.animation_data):
+            idle = obj.modifiers.new("Charge track vertices", "DISPLACE")
+            idle.direction, idle.mid_level = "X", 1  # moves nothing; at strength 0 it would not count
+            # Adaptive subdivision works only at the end of the stack.
+            if len(obj.modifiers) > 1 and obj.modifiers[-2].type == "SUBSURF":
+                obj.modifiers.move(len(obj.modifiers) - 1, len(obj.modifiers) - 2)
 
 
 def _show_surfaces_only(tree: Any) -> None:
