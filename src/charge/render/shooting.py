@@ -15,16 +15,25 @@ from charge.render.labels import Labels
 from charge.render.plan import PendingView
 from charge.render.studio import Passes, Studio
 from charge.runtime.parallel import map_threaded, usable_cores
+from charge.runtime.progress import notify
 
 _MOST_WRITERS = 8  # each holds two views' passes, 250 MB at full size
+_BLACK = 2  # of 255
 
 
 def shoot_rgb(studio: Studio, rig: Rig, views: Sequence[PendingView]) -> Iterator[PendingView]:
     """Yield each view once it is written."""
     studio.set_lens(rig.central_camera, rig.sphere.radius)
+    warned = False
     for frame, group in _by_frame(views):
         images = studio.rgb(frame, [view.camera.at(frame) for view in group])
         for image, view in zip(images, group, strict=True):
+            if not warned and image.max() <= _BLACK:
+                warned = True
+                notify(
+                    f"{view.rgb_path} is black: no light reaches what it shows. "
+                    "A closed room needs a lamp inside it, since sun and sky stay outside."
+                )
             write_modality(view.rgb_path, "rgb", image)  # Blender is already at work on the next
             yield view
 
