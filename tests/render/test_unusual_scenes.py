@@ -50,6 +50,12 @@ def test_cloth_and_soft_bodies_fall_between_their_own_frames(render, shot):
         np.testing.assert_allclose(speed, -9.81 * 4.5 * 24 / 1000, rtol=0.1, err_msg=name)
 
 
+def test_elusive_motion_is_dynamic_and_its_flow_is_nan_where_unknown(render):
+    speeds = upward_speeds(render("elusive", rig=FRONT))
+    unknown = {name: np.isnan(speed).mean(axis=1).tolist() for name, speed in speeds.items()}
+    assert unknown == {"Points": [1, 1], "Vanishing": [1, 0], "Propeller": [0, 0]}
+
+
 def test_a_black_picture_is_pointed_out_once(render, capfd):
     render("unlit_room", rig=FRONT)
     assert " ".join("".join(capfd.readouterr()).split()).count("is black") == 1

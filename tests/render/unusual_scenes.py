@@ -7,7 +7,19 @@ from pathlib import Path
 import bpy
 
 sys.path.insert(0, str(Path(__file__).parent))
-from blender_scenes import RISE, UPRIGHT, add, drive, primitive, save, tile, timing
+from blender_scenes import (
+    RISE,
+    UPRIGHT,
+    add,
+    drive,
+    geometry_nodes,
+    node,
+    primitive,
+    save,
+    tile,
+    times,
+    timing,
+)
 
 
 def rare_risers():
@@ -64,6 +76,21 @@ def sheets_remapped():
     falling_sheets()
 
 
+def elusive():
+    timing(24, 1, 3)
+    tree, geometry, frame = geometry_nodes(tile("Points", -1))
+    offset = node(tree, "ShaderNodeCombineXYZ", {"Y": times(tree, frame, 0.05)})[0]
+    moved = node(tree, "GeometryNodeSetPosition", {0: geometry, "Offset": offset})[0]
+    node(tree, "NodeGroupOutput", {0: node(tree, "GeometryNodeMeshToPoints", {0: moved, "Radius": 0.1})[0]})
+
+    source = bpy.data.collections.new("Source")
+    tile("Instanced", 0, collection=source)
+    copy = add("Vanishing", instance_type="COLLECTION", instance_collection=source)
+    drive(copy, "visible_camera", None, "frame < 1.1")
+
+    drive(tile("Propeller", 1), "rotation_euler", 1, "2 * pi * frame")
+
+
 def unlit_room():
     timing(24, 1, 2)
     primitive("cube", "Room", size=20)
@@ -71,7 +98,7 @@ def unlit_room():
 
 
 if __name__ == "__main__":
-    for build in (rare_risers, sheets, sheets_instanced, sheets_remapped, unlit_room):
+    for build in (rare_risers, sheets, sheets_instanced, sheets_remapped, elusive, unlit_room):
         bpy.ops.wm.read_factory_settings(use_empty=True)
         build()
         save(build.__name__)

@@ -38,6 +38,8 @@ class Shape:
         self.is_drawn = bool(len(data.polygons) if hasattr(data, "polygons") else len(self.points))
         linking = (_read(data, name, "value", 1, np.int32).data for name in (".corner_vert", "id"))
         self.topology = (len(self.points), *map(zlib.crc32, linking)) if with_topology else ()
+        if with_topology and data.id_type == "POINTCLOUD":  # Cycles garbles the motion of single points
+            self.topology += (zlib.crc32(self.points.data),)
 
     @cached_property
     def outline(self) -> np.ndarray:
@@ -68,6 +70,8 @@ def surfaces(depsgraph: Any, with_topology: bool = False) -> Iterator[Surface]:
         obj = instance.object
         # Curves, text and metaballs come a second time, as meshes.
         if obj.type not in ("MESH", "CURVES", "POINTCLOUD") or not obj.visible_camera:
+            continue
+        if instance.is_instance and not instance.parent.visible_camera:
             continue
         if not (instance.show_self or (instance.show_particles and _hair_systems(obj))):
             continue

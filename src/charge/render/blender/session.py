@@ -61,7 +61,8 @@ class Session:
         """Play the whole shot, to find its objects, what moves, and the side that its own camera is on."""
         survey, camera_positions = Survey(), []
         last = self._timeline.frames - 1
-        frames = [*range(0, last, self._timeline.frames_per_source_frame), last]
+        # Frame 1 is between the source's own, in which a propeller that turns once a frame seems still.
+        frames = sorted({*range(0, last, self._timeline.frames_per_source_frame), min(1, last), last})
 
         def play(evaluation: Evaluation) -> None:
             for frame in frames:
