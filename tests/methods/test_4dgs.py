@@ -95,8 +95,8 @@ def test_the_regularisers_have_their_closed_forms(training):
     with torch.no_grad():
         for level in range(2):
             model.shared[f"planes.space{level}"].fill_(0.3)
-        assert model.penalty() == 0
+        assert model.penalty([]) == 0
         model.shared["planes.time0"].add_(rows)  # linear in time: only its distance from 1 counts
-        assert model.penalty().item() == pytest.approx(3 * 1e-4 * 1.5)
+        assert model.penalty([]).item() == pytest.approx(3 * 1e-4 * 1.5)
         model.shared["planes.time0"].copy_(1 + rows**2)
-        assert model.penalty().item() == pytest.approx(3 * 1e-4 * 3.5 + 3 * 1e-3 * 4)
+        assert model.penalty([]).item() == pytest.approx(3 * 1e-4 * 3.5 + 3 * 1e-3 * 4)

@@ -131,7 +131,7 @@ def test_divergence_stops_the_run_and_keeps_the_last_good_checkpoint(
 ):
     def spoil(model):
         if name == "loss":
-            model.penalty = lambda: torch.tensor(np.nan)
+            model.penalty = lambda _: torch.tensor(np.nan)
         else:
             model.cloud[name].detach()[3] = np.inf
 

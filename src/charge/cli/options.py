@@ -28,7 +28,13 @@ TaskOption = Annotated[
     ),
 ]
 MetricsOption = Annotated[
-    str, Option("--metrics", metavar="NAMES", help="Separated by commas. Each includes its -D and -S forms.")
+    str,
+    Option(
+        "--metrics",
+        metavar="NAMES",
+        help="Separated by commas. Each includes its -D and -S forms. "
+        "Beyond the paper: psnr_seen, flicker and depth_error.",
+    ),
 ]
 FramesOption = Annotated[
     str | None,

@@ -18,7 +18,8 @@ def run(
         str,
         Argument(
             metavar="METHOD",
-            help="nearest, 3dgs, 4dgs, stg, ex4dgs, an installed plug-in, or package.module:Class.",
+            help="nearest, 3dgs, 4dgs, stg, ex4dgs, d-3dgs, sc-gs, mosca, "
+            "an installed plug-in, or package.module:Class.",
         ),
     ],
     scene: options.SceneArgument,

@@ -36,8 +36,10 @@ def frame_name(frame_id: int) -> str:
     return f"frame_{frame_id:04d}.png"
 
 
-def camera_kind(camera_name: str) -> str:
-    """A label for breakdowns: `Dense_01_02` is `Dense`, and `MonoSplineFast_Left1x` is `Left1x`."""
-    if camera_name.startswith("Mono") and "_" in camera_name:
-        return camera_name.partition("_")[2]
+def camera_kind(camera_name: str, task: str) -> str:
+    """A label for breakdowns. `Dense_01_02` is `Dense`, and in a Mono task it is `fixed`."""
+    if task.startswith("mono"):
+        for kind, words in (("orbit", ("orbit",)), ("stereo", ("left", "right")), ("fixed", ("dense",))):
+            if any(word in camera_name.lower() for word in words):
+                return kind
     return camera_name.rstrip("0123456789_") or "camera"

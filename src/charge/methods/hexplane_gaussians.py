@@ -2,25 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import sqrt
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
 from msgspec import Meta
 from torch import Tensor
-from torch.nn.functional import linear
 
-from charge.methods.splatting import QUICK, Splatting
-from charge.splat import hexplane
+from charge.data.view import View
+from charge.methods.splatting import QUICK, QUICK_MONO, Splatting
+from charge.splat import hexplane, networks
 from charge.splat.frames import Frames
 from charge.splat.gaussians import Gaussians
 from charge.splat.initial.points import Points
 from charge.splat.model import Drawn, Model, Rates, activated
 from charge.splat.settings import Count, Rate, Step, Weight, decayed
-
-_MIN_CHANGING = 50
-_BOX_MARGIN = 0.25
 
 
 class HexplaneModel(Model["HexplaneGaussians"]):
@@ -36,8 +32,8 @@ class HexplaneModel(Model["HexplaneGaussians"]):
     def stage_steps(self) -> int:
         return self.settings.steps - self.settings.coarse_steps * self.is_fine
 
-    def initialise(self, points: Points) -> None:
-        super().initialise(points)
+    def initialise(self, points: Points, views: Sequence[View]) -> None:
+        super().initialise(points, views)
         s, rng = self.settings, self.rng("field")
         time_rows = s.time_rows or max((self.clip.frames + 1) // 2, 2)
         values = {}
@@ -51,21 +47,9 @@ class HexplaneModel(Model["HexplaneGaussians"]):
                 f"{name}.hidden": (s.width, s.width),
                 f"{name}.out": (self.cloud[name][0].numel(), s.width),
             }
-        for name, shape in layers.items():
-            # The last layers start at zero, so that the fine stage begins where the coarse one ended.
-            bound = 0 if name.endswith(".out") else sqrt(6 / sum(shape))
-            values[f"network.{name}.weight"] = rng.uniform(-bound, bound, shape)
-            values[f"network.{name}.bias"] = np.zeros(shape[0])
         self.shared.tensors = {name: self.tensor(value, trained=True) for name, value in values.items()}
-        self.shared.tensors["box"] = self.tensor(self._box(points))
-
-    def _box(self, points: Points) -> np.ndarray:
-        """The field's centre and half-sides. Around everything, sky and all, its cells would be useless."""
-        chosen = points.changing if points.changing.sum() >= _MIN_CHANGING else np.ones(len(points), bool)
-        positions = self.clip.from_world(points.positions[chosen])
-        distances = np.linalg.norm(positions, axis=1)
-        low, high = np.quantile(positions[distances <= 3 * np.median(distances)], [0.01, 0.99], axis=0)
-        return np.stack([(low + high) / 2, (high - low + _BOX_MARGIN * max(high - low) + 1e-3) / 2])
+        networks.add_layers(self, layers)
+        networks.add_box(self, points)
 
     def _deformed(self) -> list[str]:
         appearance = ["opacity_logits", "harmonics"] * self.settings.deform_appearance
@@ -73,9 +57,6 @@ class HexplaneModel(Model["HexplaneGaussians"]):
 
     def _planes(self, kind: str) -> list[Tensor]:
         return [self.shared[f"planes.{kind}{index}"] for index in range(len(self.settings.levels))]
-
-    def _layer(self, name: str, inputs: Tensor) -> Tensor:
-        return linear(inputs, self.shared[f"network.{name}.weight"], self.shared[f"network.{name}.bias"])
 
     def features(self, means: Tensor, time: float) -> Tensor:
         centre, half_sides = self.shared["box"]
@@ -86,14 +67,18 @@ class HexplaneModel(Model["HexplaneGaussians"]):
     def gaussians(self, time: float) -> Gaussians:
         rows = dict(self.cloud.tensors)
         if self.is_fine:
-            hidden = self._layer("trunk", self.features(rows["positions"] * rows["reach"], time)).relu_()
+            hidden = networks.layer(
+                self, "trunk", self.features(rows["positions"] * rows["reach"], time)
+            ).relu_()
             for name in self._deformed():
-                change = self._layer(f"{name}.out", self._layer(f"{name}.hidden", hidden).relu_())
+                change = networks.layer(
+                    self, f"{name}.out", networks.layer(self, f"{name}.hidden", hidden).relu_()
+                )
                 gain = 1 if name == "positions" else self.settings.shape_gain
                 rows[name] = rows[name].add(change.view_as(rows[name]), alpha=gain)
         return activated(rows)
 
-    def penalty(self) -> Tensor | None:
+    def penalty(self, drawn: Sequence[Drawn]) -> Tensor | None:
         s = self.settings
         if not self.is_fine:
             return None
@@ -154,6 +139,7 @@ class HexplaneGaussians(Splatting):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {},
         "paper/mono": {"levels": (1, 2, 4), "deform_appearance": False, "batch": 2},
+        "quick/mono": QUICK_MONO,
         "quick": QUICK
         | {
             "coarse_steps": 300,
@@ -162,11 +148,12 @@ class HexplaneGaussians(Splatting):
             "time_rows": 0,
             "width": 32,
             "resolution": 32,
-            "degree": 1,
+            "degree": 2,
+            "deform_appearance": False,
             "ssim_weight": 0.2,
             "prune_above": 0,
             "plane_rate": 0.02,
-            "network_rate": 0.002,
+            "network_rate": 0.001,
             "shape_gain": 3.0,
             "max_gaussians": 35000,
             "initial_points": 30000,

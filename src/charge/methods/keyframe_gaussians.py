@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from charge.data.view import View
 from charge.methods.backtracking import blame
 from charge.methods.splatting import QUICK, Splatting
 from charge.splat import density, keyframes
@@ -36,8 +37,8 @@ class KeyframeModel(Model["KeyframeGaussians"]):
         every = min(s.extend_every, _GROWN_BY * s.steps / extensions)
         return min(s.first_frames - 1 + s.added_frames * int(step / every), last)
 
-    def initialise(self, points: Points) -> None:
-        super().initialise(points)
+    def initialise(self, points: Points, views: Sequence[View]) -> None:
+        super().initialise(points, views)
         self.cloud.tensors["drift"] = self.tensor(np.zeros((len(points), 3)), trained=True)
         for name, rows in self._keyframed(self.cloud.rows(slice(0))).items():
             self.clouds[1].tensors[name] = rows.clone().requires_grad_(name not in ("reach", "pull"))
@@ -86,7 +87,7 @@ class KeyframeModel(Model["KeyframeGaussians"]):
         allowed = self._allowed(step, times)
         return allowed[list(super().batch(step, times[allowed]))].tolist()
 
-    def penalty(self) -> Tensor | None:
+    def penalty(self, drawn: Sequence[Drawn]) -> Tensor | None:
         (static, dynamic), s = self.clouds, self.settings
         drifts = (torch.linalg.vector_norm(static["drift"], dim=1) + s.drift_floor).log()
         keys = dynamic["positions"][:, : self._last_key(self.step) + 2]

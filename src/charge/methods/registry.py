@@ -16,6 +16,9 @@ BUILT_IN = {
     "4dgs": "charge.methods.hexplane_gaussians:HexplaneGaussians",
     "stg": "charge.methods.spacetime_gaussians:SpacetimeGaussians",
     "ex4dgs": "charge.methods.keyframe_gaussians:KeyframeGaussians",
+    "d-3dgs": "charge.methods.deformable_gaussians:DeformableGaussians",
+    "sc-gs": "charge.methods.controlled_gaussians:ControlledGaussians",
+    "mosca": "charge.methods.mosca.method:Mosca",
 }
 
 

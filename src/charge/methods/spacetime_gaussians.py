@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, normalize
 
+from charge.data.view import View
 from charge.geometry.camera import Camera
 from charge.methods.guided_sampling import guided_points
 from charge.methods.splatting import QUICK, Splatting
@@ -25,8 +26,8 @@ from charge.splat.settings import Count, Rate, Share, Step
 
 
 class SpacetimeModel(Model["SpacetimeGaussians"]):
-    def initialise(self, points: Points) -> None:
-        super().initialise(points)
+    def initialise(self, points: Points, views: Sequence[View]) -> None:
+        super().initialise(points, views)
         rng, positions = self.rng("decoder"), self.clip.from_world(points.positions)
         self.shared.tensors = {
             "decoder.hidden": self.tensor(rng.uniform(-1, 1, (6, 12)) / sqrt(12), trained=True),

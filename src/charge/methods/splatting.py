@@ -43,6 +43,13 @@ QUICK: dict[str, Any] = {
     "split_size": 0.005,
     "final_rate_factor": 0.1,
 }
+QUICK_MONO: dict[str, Any] = QUICK | {
+    "steps": 6000,
+    "initial_points": 10_000,
+    "max_gaussians": 16_000,
+    "densify_until": 4000,
+    "degree": 0,
+}
 
 
 @dataclass(kw_only=True)
@@ -103,6 +110,12 @@ class Splatting(Settings):
         model = self._model_at(time)
         image, _ = model.draw(model.clip.camera(camera), model.clip.time(time))
         return image.clamp(0, 1).cpu().numpy()
+
+    @torch.no_grad()
+    def render_depth(self, camera: Camera, time: float) -> np.ndarray:
+        model = self._model_at(time)
+        drawn = model.rasterise(model.clip.camera(camera), model.clip.time(time), with_depth=True)
+        return (drawn.depth_z * model.clip.extent).cpu().numpy()
 
     @torch.no_grad()
     def gaussians(self, time: float) -> Gaussians:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from charge.methods.splatting import QUICK, Splatting
+from charge.methods.splatting import QUICK, QUICK_MONO, Splatting
 
 
 @dataclass(kw_only=True)
 class StaticGaussians(Splatting):
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {}, "quick": QUICK}
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {}, "quick": QUICK, "quick/mono": QUICK_MONO}

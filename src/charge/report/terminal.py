@@ -17,6 +17,10 @@ _COLUMNS = {
     "lpips": ("LPIPS", 4),
     "lpips_d": ("LPIPS-D", 4),
     "fov_overlap": ("Overlap", 3),
+    "psnr_seen": ("PSNR-seen", 2),
+    "seen_share": ("Seen", 3),
+    "flicker": ("Flicker", 4),
+    "depth_error": ("Depth error", 4),
 }
 
 
@@ -67,6 +71,8 @@ def _remarks(result: Result) -> Iterator[str]:
         yield f"Coverage is {result.coverage.describe()}."
     if result.method and result.method.reimplementation:
         yield f"A re-implementation, not its authors' code, with the preset {result.method.preset}."
+    if result.method and (priors := result.method.settings.get("priors")):
+        yield f"Its priors were {priors}."
     if result.method and result.method.side_inputs:
         yield f"* Used the training views' true {', '.join(result.method.side_inputs)} as side inputs."
     if nulls := [f"{count} from {_COLUMNS[key][0]}" for key, count in result.null_views.items() if count]:

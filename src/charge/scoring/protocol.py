@@ -14,8 +14,11 @@ METRIC_KEYS = {
     "ssim": ("ssim", "ssim_d"),
     "lpips": ("lpips", "lpips_d"),
     "fov_overlap": ("fov_overlap",),
+    "psnr_seen": ("psnr_seen", "seen_share"),
+    "flicker": ("flicker",),
+    "depth_error": ("depth_error",),
 }
-METRICS = tuple(METRIC_KEYS)
+METRICS = ("psnr", "ssim", "lpips", "fov_overlap")  # the paper's, which are scored by default
 SSIM_VARIANTS = ("standard", "zero-padded")
 LPIPS_VARIANTS = ("vgg", "vgg-unscaled", "alex")
 
@@ -28,9 +31,9 @@ class Settings:
 
     @classmethod
     def checked(cls, metrics: str | Iterable[str], ssim: str, lpips: str) -> "Settings":
-        names = parse_names(metrics, METRICS, "metric")
+        names = parse_names(metrics, tuple(METRIC_KEYS), "metric")
         if not names:
-            raise ChargeError(f"No metric is named. Choose from: {', '.join(METRICS)}.")
+            raise ChargeError(f"No metric is named. Choose from: {', '.join(METRIC_KEYS)}.")
         require_choice(ssim, SSIM_VARIANTS, "SSIM variant")
         require_choice(lpips, LPIPS_VARIANTS, "LPIPS variant")
         return cls(names, ssim, lpips)

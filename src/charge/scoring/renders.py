@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from charge.data.images import as_rgb, read_picture
-from charge.data.modalities import downscale, require_whole
+from charge.data.modalities import downscale, modality_path, require_whole
 from charge.data.npy import read_npy
 from charge.data.view import View
 from charge.errors import ChargeError
@@ -60,6 +60,20 @@ def read_render(path: Path, view: View, factor: int) -> tuple[np.ndarray, str | 
 def call_renderer(render: RenderFunction, view: View, factor: int) -> np.ndarray:
     """The render is copied, since a renderer may reuse its buffer while other threads still read it."""
     return _conform(render(view.camera, view.time), view, factor, f"The render of {view.name}").copy()
+
+
+def depth_path(folder: Path, view: View) -> Path:
+    return modality_path(folder / view.name, "depth")
+
+
+def conform_depth(depth_z: Any, view: View, factor: int, source: object) -> np.ndarray:
+    depth_z = np.array(depth_z.detach().cpu() if hasattr(depth_z, "detach") else depth_z, np.float32)
+    depth_z = depth_z[..., 0] if depth_z.shape[2:] == (1,) else depth_z
+    if depth_z.shape == (view.camera.height, view.camera.width):
+        return depth_z
+    if depth_z.shape[::-1] != view.stored_size:
+        raise ChargeError(f"{source} has the shape {depth_z.shape}. Give an (H, W) array of the view's size.")
+    return downscale("depth", depth_z, factor)
 
 
 def _conform(image: Any, view: View, factor: int, source: object) -> np.ndarray:

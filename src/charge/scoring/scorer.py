@@ -4,7 +4,8 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
+from itertools import chain, pairwise
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -12,18 +13,28 @@ from typing import Any
 import numpy as np
 
 from charge.data.modalities import require_whole
+from charge.data.npy import read_npy
 from charge.data.results import Protocol, Provenance, Result
 from charge.data.scene import Task
 from charge.data.view import View
 from charge.errors import ChargeError
+from charge.metrics.beyond import depth_error
 from charge.metrics.image import compare_images, mask_box
 from charge.runtime.parallel import map_threaded, usable_cores
 from charge.runtime.progress import describe_duration, notify, progress
+from charge.scoring.beyond import SeenPixels, flicker_between, require_truth
 from charge.scoring.lpips_cache import CachedLpips
 from charge.scoring.protocol import METRIC_KEYS, METRICS, PROTOCOL_VERSION, Settings
-from charge.scoring.renders import RenderFunction, call_renderer, find_renders, read_render
+from charge.scoring.renders import (
+    RenderFunction,
+    call_renderer,
+    conform_depth,
+    depth_path,
+    find_renders,
+    read_render,
+)
 from charge.scoring.summary import coverage_of, means, means_by_camera_kind, peak_memory_mb, versions
-from charge.scoring.truth import has_modality, refuse_zero_one_masks, true_fov_overlap
+from charge.scoring.truth import has_modality, positive_depth, refuse_zero_one_masks, true_fov_overlap
 
 Renders = str | os.PathLike[str] | RenderFunction
 _Loader = Callable[[], tuple[np.ndarray, str | None]]
@@ -45,10 +56,11 @@ def score(
     lpips: str = "vgg",
     lpips_weights: str | os.PathLike[str] | None = None,
     device: str | None = None,
+    render_depth: RenderFunction | None = None,
 ) -> Result:
     """Score a folder of `<camera>/frame_0416.png` renders, or a function `(camera, time) -> image`."""
     scorer = Scorer(task, Settings.checked(metrics, ssim, lpips), lpips_weights, device)
-    return scorer.score(renders)
+    return scorer.score(renders, render_depth=render_depth)
 
 
 class Scorer:
@@ -65,7 +77,9 @@ class Scorer:
             raise ChargeError(
                 f"{task.scene.root} has no test views of {task.name} here. Render its test cameras."
             )
-        self._compares_images = settings.metrics != ("fov_overlap",)
+        require_truth(task, settings.metrics)
+        self._seen = SeenPixels(task) if "psnr_seen" in settings.metrics else None
+        self._compares_images = not {"fov_overlap", "depth_error"}.issuperset(settings.metrics)
         self._has_masks = self._compares_images and self._check_images()
         has_overlap = "fov_overlap" in settings.metrics and self._check_depth()
         self._keys = [
@@ -88,7 +102,9 @@ class Scorer:
             return (core_s + megapixels * _LPIPS_CPU_S) / usable_cores()
         return core_s / usable_cores() + megapixels * _LPIPS_GPU_WALL_S
 
-    def score(self, renders: Renders, lpips_cache: Path | None = None) -> Result:
+    def score(
+        self, renders: Renders, lpips_cache: Path | None = None, render_depth: RenderFunction | None = None
+    ) -> Result:
         started = monotonic()
         test = self._task.test
         rows = [{"name": view.name, "camera": view.camera_name, "frame": view.frame} for view in test]
@@ -96,14 +112,18 @@ class Scorer:
         notify(f"Scoring {len(test)} views, expected to take about {describe_duration(self.expected_s())}")
         # The quick metric goes first, so that a bad depth file does not waste hours of LPIPS.
         overlaps = true_fov_overlap(self._task) if "fov_overlap" in self._keys else None
+        if "depth_error" in self._keys:
+            for row, view in zip(rows, test, strict=True):
+                row["depth_error"] = depth_error(
+                    self._depth_of(view, renders, render_depth), positive_depth(view)
+                )
         lossy_formats: Counter[str | None] = Counter()
         if loaders is not None:
             distance = self._network() if "lpips" in self._keys else None
             if distance and lpips_cache:
                 distance = CachedLpips(distance, str(distance.description), lpips_cache)
-            compared = map_threaded(
-                lambda job: self._compare(*job, distance), zip(test, loaders, strict=True)
-            )
+            jobs: Iterator[Any] = pairwise(chain([None], zip(test, map(cache, loaders), strict=True)))
+            compared = map_threaded(lambda job: self._compare(job[1][0], job[1][1], job[0], distance), jobs)
             with progress("Scoring", len(test)) as advance:
                 for row, (scores, lossy_format) in zip(rows, compared, strict=True):
                     row.update((key, scores[key]) for key in self._keys if key in scores)
@@ -155,7 +175,11 @@ class Scorer:
         return map(render_now, test)
 
     def _compare(
-        self, view: View, load_render: _Loader, distance: _Distance | None
+        self,
+        view: View,
+        load_render: _Loader,
+        earlier: tuple[View, _Loader] | None,
+        distance: _Distance | None,
     ) -> tuple[dict[str, float | None], str | None]:
         render, lossy_format = load_render()
         truth = view.rgb()
@@ -170,7 +194,24 @@ class Scorer:
                 scores["lpips_d"] = scores["lpips"]
             else:
                 scores["lpips_d"] = distance(truth[box], render[box]) if box else None
+        if self._seen:
+            scores |= self._seen.scores(view, truth, render)
+        if "flicker" in self._keys:
+            scores["flicker"] = (
+                flicker_between(view, render, earlier[0], earlier[1]()[0]) if earlier else None
+            )
         return scores, lossy_format
+
+    def _depth_of(self, view: View, renders: Renders, render_depth: RenderFunction | None) -> np.ndarray:
+        factor = self._task.downscale
+        if render_depth:
+            return conform_depth(
+                render_depth(view.camera, view.time), view, factor, f"The depth of {view.name}"
+            )
+        if callable(renders):
+            raise ChargeError("depth_error needs depth. Give render_depth, a function of camera and time.")
+        path = depth_path(Path(renders), view)
+        return conform_depth(read_npy(path), view, factor, path)
 
     def _result(
         self, rows: list[dict[str, Any]], renders: Renders, notes: list[str], seconds: float
@@ -181,7 +222,7 @@ class Scorer:
             task=task.name,
             summary=means(rows, self._keys),
             null_views={key: sum(row[key] is None for row in rows) for key in self._keys},
-            by_camera_kind=means_by_camera_kind(rows, self._keys),
+            by_camera_kind=means_by_camera_kind(rows, self._keys, task.name),
             protocol=Protocol(
                 id=settings.protocol_id(task.downscale),
                 version=PROTOCOL_VERSION,

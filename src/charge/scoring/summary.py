@@ -22,11 +22,11 @@ def means(rows: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[str, floa
 
 
 def means_by_camera_kind(
-    rows: Sequence[dict[str, Any]], keys: Sequence[str]
+    rows: Sequence[dict[str, Any]], keys: Sequence[str], task: str
 ) -> dict[str, dict[str, float | None]]:
     kinds = defaultdict(list)
     for row in rows:
-        kinds[camera_kind(row["camera"])].append(row)
+        kinds[camera_kind(row["camera"], task)].append(row)
     return {kind: {"views": len(members), **means(members, keys)} for kind, members in kinds.items()}
 
 

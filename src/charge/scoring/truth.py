@@ -45,15 +45,15 @@ def refuse_zero_one_masks(views: Iterable[View]) -> None:
 
 
 def true_fov_overlap(task: Task) -> np.ndarray:
-    test = [(view.camera, partial(_positive_depth, view)) for view in task.test]
+    test = [(view.camera, partial(positive_depth, view)) for view in task.test]
     return fov_overlap(test, [view.camera for view in task.train])
 
 
-def _positive_depth(view: View) -> np.ndarray:
+def positive_depth(view: View) -> np.ndarray:
     depth_z = view.depth()
     if not depth_z.min() > 0:
         raise ChargeError(
             f"{view.path('depth')} holds depth that is NaN, zero or negative. "
-            "Give the sky infinite depth, or leave fov_overlap out of --metrics."
+            "Give the sky infinite depth, or leave what needs depth out of --metrics."
         )
     return depth_z

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from charge.splat.parameters import Cloud
 from charge.splat.rasteriser import Rendering
+from charge.splat.rotations import rotated
 from charge.splat.settings import Settings
 
 _NEAR_EXTENTS = 3.0
@@ -37,10 +38,12 @@ def observe(clouds: Sequence[Cloud], renderings: Sequence[Rendering]) -> None:
         cloud["pull"].add_(pull)
 
 
-def control(cloud: Cloud, settings: Settings, step: int, rng: Callable[[str], np.random.Generator]) -> None:
+def control(
+    cloud: Cloud, settings: Settings, step: int, room: int, rng: Callable[[str], np.random.Generator]
+) -> None:
     """The published schedule."""
     if step > settings.densify_from and step % settings.densify_every == 0:
-        grow(cloud, settings.densify_gradient, settings.max_gaussians - len(cloud), settings, rng("split"))
+        grow(cloud, settings.densify_gradient, room, settings, rng("split"))
         if len(cloud) > settings.prune_above:
             prune(cloud, settings, by_size=step > settings.prune_size_from)
     if settings.reset_every and step % settings.reset_every == 0:
@@ -82,12 +85,6 @@ def prune(cloud: Cloud, settings: Settings, by_size: bool) -> None:
 def reset_opacity(cloud: Cloud) -> None:
     cloud["opacity_logits"].detach().clamp_max_(log(_RESET_OPACITY / (1 - _RESET_OPACITY)))
     cloud.forget_momentum("opacity_logits")
-
-
-def rotated(quaternions: Tensor, vectors: Tensor) -> Tensor:
-    unit = torch.nn.functional.normalize(quaternions, dim=-1)
-    twice = 2 * torch.linalg.cross(unit[..., 1:], vectors)
-    return vectors + unit[..., :1] * twice + torch.linalg.cross(unit[..., 1:], twice)
 
 
 def _size(cloud: Cloud) -> Tensor:

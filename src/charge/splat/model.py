@@ -11,6 +11,7 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from charge.data.view import View
 from charge.geometry.camera import Camera
 from charge.geometry.sampling import farthest_points
 from charge.splat import density
@@ -40,6 +41,7 @@ class Model(Generic[OwnSettings]):
     """All state is in `step` and `groups`, and all chance comes from `rng`, so resuming is exact."""
 
     cloud_names: ClassVar[tuple[str, ...]] = ("cloud",)  # in the order that `gaussians` joins them
+    other_cloud_names: ClassVar[tuple[str, ...]] = ()  # which are not drawn
 
     def __init__(self, settings: OwnSettings, clip: Clip, device: torch.device) -> None:
         self.settings, self.clip, self.device = settings, clip, device
@@ -47,7 +49,12 @@ class Model(Generic[OwnSettings]):
         self.clouds = [Cloud({}) for _ in self.cloud_names]
         self.cloud = self.clouds[0]
         self.shared = Parameters({})  # whatever has no row for each Gaussian, such as a network
-        self.groups = dict(zip(self.cloud_names, self.clouds, strict=True)) | {"shared": self.shared}
+        self.other_clouds = {name: Cloud({}) for name in self.other_cloud_names}
+        self.groups = {
+            **dict(zip(self.cloud_names, self.clouds, strict=True)),
+            **self.other_clouds,
+            "shared": self.shared,
+        }
 
     def rng(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed, self.step, *purpose.encode()])
@@ -74,10 +81,16 @@ class Model(Generic[OwnSettings]):
         self, camera: Camera, time: float, background: Tensor | None = None, with_depth: bool = False
     ) -> Rendering:
         gaussians = self.gaussians(time)
-        degree = min(self.step // self.settings.degree_every, gaussians.max_degree)
+        degree = self.degree(gaussians)
         return rasterise(
             gaussians, camera, degree=degree, background=background, with_depth=with_depth, **self.blur
         )
+
+    def draw_to_train(self, frame: Frame, background: Tensor | None) -> Drawn:
+        return Drawn(frame, *self.draw(frame.camera, frame.time, background))
+
+    def degree(self, gaussians: Gaussians) -> int:
+        return min(self.step // self.settings.degree_every, gaussians.max_degree)
 
     @property
     def blur(self) -> dict[str, Any]:
@@ -92,7 +105,7 @@ class Model(Generic[OwnSettings]):
         rows = farthest_points(np.array(times_s)[:, None], count)
         return [times_s[row] for row in rows]
 
-    def initialise(self, points: Points) -> None:
+    def initialise(self, points: Points, views: Sequence[View]) -> None:
         self.cloud.tensors = self.initial_rows(points)
 
     def initial_rows(self, points: Points) -> dict[str, Tensor]:
@@ -144,7 +157,7 @@ class Model(Generic[OwnSettings]):
     def rate_factor(self) -> float:
         return decayed(1, self.settings.final_rate_factor, 3 * self.step / self.settings.steps - 2)
 
-    def penalty(self) -> Tensor | None:
+    def penalty(self, drawn: Sequence[Drawn]) -> Tensor | None:
         return None
 
     def rates(self) -> Rates:
@@ -165,8 +178,14 @@ class Model(Generic[OwnSettings]):
     def adapt(self, drawn: Sequence[Drawn], frames: Frames) -> None:
         """After the optimiser: add and remove Gaussians."""
         if self.stage_step < self.settings.densify_until:
-            density.observe(self.clouds, [view.rendering for view in drawn])
-            density.control(self.cloud, self.settings, self.stage_step, self.rng)
+            self.control_density(drawn, self.settings.max_gaussians)
+
+    def control_density(self, drawn: Sequence[Drawn], most: int) -> None:
+        density.observe(self.clouds, [view.rendering for view in drawn])
+        for cloud in reversed(self.clouds):  # What moves has the first claim.
+            density.control(
+                cloud, self.settings, self.stage_step, most - sum(map(len, self.clouds)), self.rng
+            )
 
 
 def activated(rows: dict[str, Tensor], **replaced: Tensor) -> Gaussians:

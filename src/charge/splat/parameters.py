@@ -75,7 +75,7 @@ class Cloud(Parameters):
     """Parameters whose tensors all have one row for each Gaussian."""
 
     def __len__(self) -> int:
-        return len(self["opacity_logits"])
+        return len(next(iter(self.tensors.values())))
 
     def rows(self, chosen: Tensor | slice) -> dict[str, Tensor]:
         return {name: tensor.detach()[chosen] for name, tensor in self.tensors.items()}
@@ -83,7 +83,7 @@ class Cloud(Parameters):
     def replace_rows(self, keep: Tensor | None = None, added: Mapping[str, Tensor] | None = None) -> None:
         """Keep the rows of a mask, and append new ones with no momentum. What `added` lacks is zero."""
         kept = slice(None) if keep is None else keep.nonzero()[:, 0]
-        count = len(added["opacity_logits"]) if added else 0
+        count = len(next(iter(added.values()))) if added else 0
 
         def rebuilt(tensor: Tensor, new: Tensor | None = None) -> Tensor:
             new = tensor.new_zeros(count, *tensor.shape[1:]) if new is None else new

@@ -15,7 +15,7 @@ from charge.splat.frames import Frame, Frames
 from charge.splat.gaussians import InvalidGaussiansError
 from charge.splat.initial.points import initial_points
 from charge.splat.loss import photometric_loss
-from charge.splat.model import Drawn, Model
+from charge.splat.model import Model
 from charge.splat.settings import Settings
 
 _CHECKPOINTS = 25
@@ -33,7 +33,7 @@ def new_model(kind: type[Model], settings: Settings, views: Sequence[View], devi
     instants_s = kind.instants_to_match(sorted({view.time for view in views}), settings)
     points = initial_points(views, settings.initial_points, instants_s, settings.seed)
     model = kind(settings, Clip.of(views, points.near_depth_z), device)
-    model.initialise(points)
+    model.initialise(points, views)
     return model
 
 
@@ -62,12 +62,12 @@ def take_step(model: Model, batch: Sequence[Frame], frames: Frames) -> float:
     settings = model.settings
     background = model.tensor(model.rng("background").random(3)) if settings.random_background else None
     try:
-        drawn = [Drawn(frame, *model.draw(frame.camera, frame.time, background)) for frame in batch]
+        drawn = [model.draw_to_train(frame, background) for frame in batch]
     except InvalidGaussiansError as error:
         raise DivergedError(model.step, str(error).partition(". ")[0].lower()) from None
     losses = [photometric_loss(view.image, view.frame.rgb, settings.ssim_weight) for view in drawn]
     loss = losses[0] if len(losses) == 1 else torch.stack(losses).mean()
-    if model.step % settings.regularise_every == 0 and (penalty := model.penalty()) is not None:
+    if model.step % settings.regularise_every == 0 and (penalty := model.penalty(drawn)) is not None:
         loss = loss + settings.regularise_every * penalty
     value = _fetch(loss)
     loss.backward()
@@ -98,5 +98,5 @@ def _require_sound(model: Model) -> None:
         raise DivergedError(model.step, "every Gaussian has been pruned")
     for group in model.groups.values():
         for name, tensor in group.state(with_optimiser=True).items():
-            if not tensor.sum().isfinite():
+            if not tensor.sum(dtype=torch.float32).isfinite():
                 raise DivergedError(model.step, f"the {name.partition('/')[0]} are no longer finite")

@@ -12,9 +12,10 @@ import numpy as np
 
 from charge.data.files import locked, write_json
 from charge.data.images import read_rgb
-from charge.data.modalities import MODALITIES, is_whole, write_modality
+from charge.data.modalities import MODALITIES, is_whole, modality_path, write_modality
 from charge.data.results import MethodRun, Result
 from charge.data.scene import Scene, Task, open_scene
+from charge.data.view import View
 from charge.errors import ChargeError
 from charge.methods.guard import hidden_from_method
 from charge.methods.interface import Checkpointing, Method, Resumable
@@ -23,7 +24,7 @@ from charge.methods.settings import as_json, resolve_settings, seed_generators
 from charge.runtime.parallel import map_threaded
 from charge.runtime.progress import describe_duration, notify, progress
 from charge.scoring.protocol import METRICS, Settings, parse_names
-from charge.scoring.renders import call_renderer
+from charge.scoring.renders import call_renderer, conform_depth, depth_path
 from charge.scoring.scorer import Scorer
 from charge.scoring.summary import peak_memory_mb
 from charge.workflows.run_record import (
@@ -75,6 +76,9 @@ def run(
     seed_generators(seed)
     with hidden_from_method(views.test):
         model = method_class(**arguments)
+    with_depth = "depth_error" in scoring.metrics
+    if with_depth and not hasattr(model, "render_depth"):
+        raise ChargeError(f"{name} has no render_depth(camera, time). Leave depth_error out of --metrics.")
     side = _side_inputs(side_inputs, views)
     scorer = Scorer(views, scoring, lpips_weights, device)
     wanted = RunRecord(
@@ -100,13 +104,13 @@ def run(
             f"Running {name} on {len(views.train)} training and {len(views.test)} test views, "
             f"expected to take about {describe_duration(scorer.expected_s())} beyond the method's own time"
         )
-        if not all(is_whole(folder / "renders" / view.name) for view in views.test):
+        if _missing(views, folder, with_depth):
             (folder / "result.json").unlink(missing_ok=True)
             # Guarded apart, so that a fit which tried a test file is stopped before it renders anything.
             with hidden_from_method(views.test):
                 _fit_or_load(model, views, record, folder)
             with hidden_from_method(views.test):
-                _render_missing(model, views, record, folder)
+                _render_missing(model, views, record, folder, with_depth)
         result = scorer.score(folder / "renders", lpips_cache=folder / ".lpips-cache")
         result.method = record.method
         write_json(folder / "result.json", result)
@@ -164,21 +168,35 @@ def _discard_renders_of_another_fit(model: Method, task: Task, record: RunRecord
         record.method.render_s = 0.0
         for view in kept:
             (folder / "renders" / view.name).unlink()
+            depth_path(folder / "renders", view).unlink(missing_ok=True)
 
 
-def _render_missing(model: Method, task: Task, record: RunRecord, folder: Path) -> None:
-    missing = [view for view in task.test if not is_whole(folder / "renders" / view.name)]
+def _missing(task: Task, folder: Path, with_depth: bool) -> list[tuple[View, str]]:
+    wanted = [(view, modality) for view in task.test for modality in ("rgb", "depth")[: 1 + with_depth]]
+    return [
+        (view, name)
+        for view, name in wanted
+        if not is_whole(modality_path(folder / "renders" / view.name, name))
+    ]
 
-    def renders() -> Iterator[tuple[Path, np.ndarray]]:
-        for view in missing:
+
+def _render_missing(model: Any, task: Task, record: RunRecord, folder: Path, with_depth: bool) -> None:
+    missing = _missing(task, folder, with_depth)
+
+    def renders() -> Iterator[tuple[Path, str, np.ndarray]]:
+        for view, modality in missing:
             started = monotonic()
-            rgb = call_renderer(model.render, view, task.downscale)
-            record.method.render_s += monotonic() - started
-            yield folder / "renders" / view.name, rgb
+            if modality == "rgb":
+                array = call_renderer(model.render, view, task.downscale)
+                record.method.render_s += monotonic() - started
+            else:
+                depth_z = model.render_depth(view.camera, view.time)
+                array = conform_depth(depth_z, view, task.downscale, f"The depth of {view.name}")
+            yield folder / "renders" / view.name, modality, array
 
     # The method renders on this thread while others compress.
     with progress("Rendering", len(missing)) as advance:
-        for _ in map_threaded(lambda job: write_modality(job[0], "rgb", job[1]), renders()):
+        for _ in map_threaded(lambda job: write_modality(*job), renders()):
             advance()
     _save_record(record, folder)
 

@@ -37,6 +37,14 @@ class Picture:
     def on_grid(self, array: np.ndarray) -> np.ndarray:
         return array[self.stride // 2 :: self.stride, self.stride // 2 :: self.stride]
 
+    def has_camera_of(self, other: "Picture") -> bool:
+        a, b = self.camera, other.camera
+        return (
+            self.rgb.shape == other.rgb.shape
+            and (a.K == b.K).all()
+            and (a.world_from_camera == b.world_from_camera).all()
+        )
+
     def differs_from(self, other: "Picture") -> np.ndarray:
         """On the grid: where the same fixed camera shows something else at another time."""
         return self.on_grid(np.abs(self.rgb.astype(np.int16) - other.rgb).max(axis=2) > _CHANGE_LEVELS)
@@ -51,6 +59,8 @@ class DepthMap:
     wanted: np.ndarray
     trusted: np.ndarray
     tolerance: float  # the inverse depth that moves a point by about a pixel in the other views
+    colours: np.ndarray
+    changing: np.ndarray
 
     def points(self) -> np.ndarray:
         """(rows, columns, 4), homogeneous, so that the sky is among them."""
@@ -76,7 +86,9 @@ class DepthMap:
 def true_depth_map(picture: Picture, wanted: np.ndarray) -> DepthMap:
     depth_z = picture.on_grid(downscale("depth", picture.view.depth(), picture.factor)).astype(float)
     known = depth_z > 0
-    return DepthMap(picture, 1 / np.where(known, depth_z, np.inf), wanted & known, wanted & known, 1e-30)
+    return DepthMap(
+        picture, 1 / np.where(known, depth_z, np.inf), wanted & known, wanted & known, 1e-30, *_plain(picture)
+    )
 
 
 def matched_depth_map(
@@ -92,7 +104,12 @@ def matched_depth_map(
     own = _four_channels(picture.rgb, camera.height, camera.width)
     nearness, costs = match(own, images, warps, np.ascontiguousarray(wanted), picture.stride, seed)
     tolerance = 1 / (camera.K[0, 0] * float(np.mean(baselines)))
-    return DepthMap(picture, nearness * nearest, wanted, costs < _MAX_COST, tolerance)
+    return DepthMap(picture, nearness * nearest, wanted, costs < _MAX_COST, tolerance, *_plain(picture))
+
+
+def _plain(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
+    colours = picture.on_grid(picture.rgb)
+    return colours, np.zeros(colours.shape[:2], bool)
 
 
 def _four_channels(rgb: np.ndarray, height: int, width: int) -> np.ndarray:

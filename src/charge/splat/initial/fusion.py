@@ -1,37 +1,48 @@
 """From depth maps of one scene to points that cover every pixel of them once."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from charge.splat.initial.depth_maps import DepthMap
 
 
-def cross_check(maps: Sequence[DepthMap]) -> None:
+def cross_check(maps: Sequence[DepthMap], least_votes: int) -> None:
     """Trust only the matches that other maps confirm."""
     confirmed = []
     for own in maps:
         points = own.points()
         verdicts = (other.compare(points) for other in maps if other is not own)
         votes = sum(trusted & (np.abs(lead) < 1) for lead, trusted in verdicts)
-        confirmed.append(own.trusted & (votes >= min(len(maps) // 2, 2)))
+        confirmed.append(own.trusted & (votes >= least_votes))
     for own, trusted in zip(maps, confirmed, strict=True):
         own.trusted = trusted
 
 
-def fill_holes(depth_map: DepthMap) -> None:
-    """What has no match is mostly hidden from other views, so it takes its farther neighbour's depth."""
-    values, trusted = depth_map.inverse_depth, depth_map.trusted
-    across, upright = _farther_neighbour(values, trusted), _farther_neighbour(values.T, trusted.T).T
-    depth_map.inverse_depth = np.nan_to_num(np.where(np.isnan(across), upright, across))
+def fill_holes(own: DepthMap, repaint: np.ndarray | bool = False) -> DepthMap:
+    """What has no match is mostly hidden from other views, so it takes its farther neighbour's depth.
+
+    Pixels to `repaint` show something in front of that, and take the neighbour's colour too.
+    """
+    cells = np.arange(own.trusted.size).reshape(own.trusted.shape)
+    known = np.append(np.where(own.trusted, own.inverse_depth, np.inf), np.inf)
+    across, upright = (
+        _farther_neighbour(cells, own.trusted, known),
+        _farther_neighbour(cells.T, own.trusted.T, known).T,
+    )
+    sources = np.where(across < 0, upright, across)
+    colours = own.colours.reshape(-1, 3)[np.where(repaint & (sources >= 0), sources, cells)]
+    return replace(own, inverse_depth=np.nan_to_num(known[sources], posinf=0), colours=colours)
 
 
-def _farther_neighbour(inverse_depth: np.ndarray, trusted: np.ndarray) -> np.ndarray:
-    """Of the closest trusted values on either side in each row. NaN in a row without any."""
-    known, columns = np.where(trusted, inverse_depth, np.nan), np.arange(trusted.shape[1])
+def _farther_neighbour(cells: np.ndarray, trusted: np.ndarray, inverse_depth: np.ndarray) -> np.ndarray:
+    """The farther of the closest trusted cells on either side in each row, or -1 in a row without any."""
+    cells, columns = np.where(trusted, cells, -1), np.arange(trusted.shape[1])
     left = np.maximum.accumulate(np.where(trusted, columns, 0), axis=1)
     right = np.minimum.accumulate(np.where(trusted, columns, columns[-1])[:, ::-1], axis=1)[:, ::-1]
-    return np.fmin(np.take_along_axis(known, left, 1), np.take_along_axis(known, right, 1))
+    left, right = np.take_along_axis(cells, left, 1), np.take_along_axis(cells, right, 1)
+    return np.where(inverse_depth[left] <= inverse_depth[right], left, right)
 
 
 def first_sightings(maps: Sequence[DepthMap]) -> list[np.ndarray]:

@@ -55,6 +55,12 @@ def _read_patch(image: np.ndarray, x: int, y: int, colours: np.ndarray, weights:
 
 
 @inlined
+def _unseen_cost(variance: float) -> float:
+    """Little for a flat patch, which must not be drawn nearer just to come into a source's view."""
+    return _UNSEEN_COST * variance / (variance + _NOISE_VARIANCE)
+
+
+@inlined
 def _cost_in(sources: np.ndarray, warps: np.ndarray, s: int, x: int, y: int, plane: Any, patch: Any) -> float:
     colours, weights, variance = patch
     _, height, width, _ = sources.shape
@@ -63,7 +69,7 @@ def _cost_in(sources: np.ndarray, warps: np.ndarray, s: int, x: int, y: int, pla
     u = (warps[s, 0, 0] * x + warps[s, 0, 1] * y + warps[s, 0, 2] + warps[s, 0, 3] * nearness) / w
     v = (warps[s, 1, 0] * x + warps[s, 1, 1] * y + warps[s, 1, 2] + warps[s, 1, 3] * nearness) / w
     if not (w > 0 and 0 <= u <= width - 1 and 0 <= v <= height - 1):
-        return _UNSEEN_COST
+        return _unseen_cost(variance)
     # Across one patch, the plane's homography is as good as affine.
     w_x, w_y = warps[s, 2, 0] + warps[s, 2, 3] * slope_x, warps[s, 2, 1] + warps[s, 2, 3] * slope_y
     u_x = np.float32((warps[s, 0, 0] + warps[s, 0, 3] * slope_x - u * w_x) / w)
@@ -71,7 +77,7 @@ def _cost_in(sources: np.ndarray, warps: np.ndarray, s: int, x: int, y: int, pla
     v_x = np.float32((warps[s, 1, 0] + warps[s, 1, 3] * slope_x - v * w_x) / w)
     v_y = np.float32((warps[s, 1, 1] + warps[s, 1, 3] * slope_y - v * w_y) / w)
     if not 0.25 < u_x * v_y - u_y * v_x < 4:  # seen edge-on, or from behind
-        return _UNSEEN_COST
+        return _unseen_cost(variance)
     own_mean = load(colours, _SIDE * _SIDE * 4, 4)
     mean, square, product = fill(0.0, 4), fill(0.0, 4), fill(0.0, 4)
     for i in range(_SIDE * _SIDE):
