@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from painted_scene import write_painted_scene
+from painted_scene import ROLLING, write_painted_scene
 from tiny_scene import write_renders, write_scene
 
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -46,3 +46,10 @@ def device(request: pytest.FixtureRequest) -> str:
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
     return request.param
+
+
+@pytest.fixture(scope="session")
+def video_scene(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """One moving camera, which looks at a ball that rolls across the floor."""
+    path = [lambda frame: (0.7 * frame - 4, 12 + 0.03 * (frame - 6) ** 2)]
+    return write_painted_scene(tmp_path_factory.mktemp("video"), range(12), path, things=ROLLING)

@@ -10,6 +10,7 @@ from charge.data.modalities import write_modality
 from charge.data.transforms import write_transforms
 
 THINGS = [FLOOR, Card((0, 1.5, 0.5), 1.2 * X, 0.5 * Z), Ball((-0.4, 0, 0.8), 0.45, dynamic=True)]
+ROLLING = [*THINGS[:2], Ball((0, 0.1, 0.75), 0.5, dynamic=True)]
 GRID = [(azimuth, elevation) for azimuth in (-12, 0, 12) for elevation in (7, 14)]
 _WAVES = np.random.default_rng(1).normal(size=(3, 24)) * np.geomspace(1, 7, 24)
 

@@ -9,9 +9,9 @@ import time
 import numpy as np
 import pytest
 import torch
-from painted_scene import write_painted_scene
 from plyfile import PlyData
 from splat.equations import reference
+from tiny_scene import edit_transforms
 
 import charge
 from charge import ChargeError
@@ -36,7 +36,25 @@ OWN = {
         "scatter_children": True,
     },
     "ex4dgs": {"extend_every": 5, "backtrack_from": 30, "backtrack_every": 10, "backtrack_views": 4},
+    "d-3dgs": {"warm_up": 5},
+    "sc-gs": {
+        "warm_up": 5,
+        "controls": 32,
+        "reduce_at": 12,
+        "control_steps": 15,
+        "detached_steps": 3,
+        "adapt_controls_every": 15,
+        "regularise_every": 1,
+    },
+    "mosca": {
+        "tracks": 2000,
+        "geometry_steps": 5,
+        "dynamic_points": 500,
+        "corrections_from": 20,
+        "depth_weight": 0.01,
+    },
 }
+MONO = "d-3dgs", "sc-gs", "mosca"
 every_method = pytest.mark.parametrize("method", OWN)
 
 
@@ -72,6 +90,11 @@ def interrupt(_):
     raise KeyboardInterrupt
 
 
+@pytest.fixture
+def scene(method, moving_scene, video_scene):
+    return video_scene if method in MONO else moving_scene
+
+
 @pytest.fixture(scope="module")
 def trained(moving_scene, tmp_path_factory):
     out = tmp_path_factory.mktemp("trained")
@@ -80,14 +103,14 @@ def trained(moving_scene, tmp_path_factory):
 
 
 @every_method
-def test_an_interrupted_run_ends_as_an_unbroken_one(method, moving_scene, tmp_path, monkeypatch):
-    run(method, moving_scene, tmp_path / "whole")
+def test_an_interrupted_run_ends_as_an_unbroken_one(method, scene, tmp_path, monkeypatch):
+    run(method, scene, tmp_path / "whole")
     taken = fail_at(monkeypatch, 24, interrupt)
     with pytest.raises(KeyboardInterrupt):
-        run(method, moving_scene, tmp_path / "broken")
+        run(method, scene, tmp_path / "broken")
     with pytest.raises(ChargeError, match="--seed was 0"):
-        run(method, moving_scene, tmp_path / "broken", seed=1)
-    run(method, moving_scene, tmp_path / "broken")
+        run(method, scene, tmp_path / "broken", seed=1)
+    run(method, scene, tmp_path / "broken")
     assert taken[23:25] == [24, 23]
     assert stored(tmp_path / "broken") == stored(tmp_path / "whole")
     assert not (tmp_path / "broken/checkpoint").exists()
@@ -145,12 +168,21 @@ def test_divergence_stops_the_run_and_keeps_the_last_good_checkpoint(
 
 @every_method
 @pytest.mark.parametrize(("unit", "origin"), [(0.01, 0.0), (700.0, 5e6)])
-def test_scale_and_origin_do_not_matter(method, unit, origin, tmp_path):
-    scenes = [
-        write_painted_scene(tmp_path / "a", (0, 4)),
-        write_painted_scene(tmp_path / "b", (0, 4), unit=unit, origin=origin),
-    ]
-    usual, other = (run(method, scene, scene / "run", settings={"reset_every": 0}) for scene in scenes)
+def test_scale_and_origin_do_not_matter(method, scene, unit, origin, tmp_path):
+    moved = shutil.copytree(scene, tmp_path / "moved")
+
+    def move(cameras):
+        for record in (record for records in cameras.values() for record in records):
+            for row in record["transformation_matrix"][:3]:
+                row[3] = row[3] * unit + origin
+
+    for side in ("train", "test"):
+        edit_transforms(moved, move, side)
+    # Few steps, since training magnifies even the last bit of a pose.
+    settings = {"steps": 20, "densify_until": 0}
+    usual, other = (
+        run(method, root, tmp_path / name, settings=settings) for root, name in ((scene, "a"), (moved, "b"))
+    )
     assert other.summary["psnr"] == pytest.approx(usual.summary["psnr"], abs=0.1)
 
 
@@ -174,8 +206,8 @@ def test_motion_is_learnt(method, moving_scene, tmp_path, device):
 
 
 @every_method
-def test_a_saved_run_renders_and_exports_what_it_scored(method, moving_scene, tmp_path, device):
-    scene = shutil.copytree(moving_scene, tmp_path / "scene")
+def test_a_saved_run_renders_and_exports_what_it_scored(method, scene, tmp_path, device):
+    scene = shutil.copytree(scene, tmp_path / "scene")
     run(method, scene, tmp_path / "run", device, settings={"reset_every": 0})
     view = charge.open_scene(scene).task("dense").test[5]
     shutil.rmtree(scene)

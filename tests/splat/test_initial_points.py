@@ -41,6 +41,14 @@ def test_one_moving_camera_is_matched_against_its_own_frames(tmp_path):
     assert np.median(np.abs(found - true)) < 0.01
 
 
+def test_what_moves_in_one_video_stands_where_the_camera_looks(video_scene):
+    points = points_of(video_scene, instants_s=[5 / 96])
+    movers = points.select(points.changing)
+    assert len(movers) > 100
+    assert np.median(np.linalg.norm(movers.positions - (0.2, -0.1, 0.6), axis=1)) < 0.7
+    assert np.mean(points.depths_z < 2) < 0.01
+
+
 def test_true_depth_is_used_only_when_it_is_allowed(still_scene):
     unrestricted = initial_points(charge.open_scene(still_scene).task("dense").train, 10_000, [0.0], seed=0)
     np.testing.assert_array_equal(unrestricted.positions, points_of(still_scene).positions)

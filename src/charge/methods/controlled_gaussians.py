@@ -58,7 +58,7 @@ class ControlledModel(DeformableModel["ControlledGaussians"]):
         chosen: list[int] = []
         for rows, share in (
             (np.flatnonzero(points.changing), _MOVING_SHARE),
-            (np.flatnonzero(~points.changing), 1),
+            (np.flatnonzero(~points.changing & points.is_seen), 1),
         ):
             if len(rows):
                 chosen += rows[farthest_points(places[rows], int(share * count) - len(chosen))].tolist()

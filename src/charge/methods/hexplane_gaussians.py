@@ -142,6 +142,8 @@ class HexplaneGaussians(Splatting):
         "quick/mono": QUICK_MONO,
         "quick": QUICK
         | {
+            "densify_until": 3000,
+            "steps": 5000,
             "coarse_steps": 300,
             "decay_steps": 0,
             "batch": 1,

@@ -33,6 +33,8 @@ QUICK: dict[str, Any] = {
     "densify_until": 5000,
     "max_gaussians": 60_000,
     "reset_every": 0,
+    "backdrop": True,
+    "prune_size": 0.6,
     "regularise_every": 8,
     "position_rate": 6e-4,
     "final_position_rate": 4e-5,

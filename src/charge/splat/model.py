@@ -115,8 +115,8 @@ class Model(Generic[OwnSettings]):
             np.square(KDTree(positions).query(positions, k=[2, 3, 4])[0].clip(max=1e9)).mean(axis=1)
         )
         # A stray point would otherwise start large enough to veil the image.
-        depths = points.depths_z / self.clip.extent
-        spacing = np.clip(spacing, 1e-5 * depths, 3 * np.median(spacing / depths) * depths)
+        seen, depths = points.is_seen, points.depths_z[points.is_seen] / self.clip.extent
+        spacing[seen] = np.clip(spacing[seen], 1e-5 * depths, 3 * np.median(spacing[seen] / depths) * depths)
         harmonics = np.zeros((count, (self.settings.degree + 1) ** 2, 3))
         harmonics[:, 0] = colour_to_harmonic(points.colours)
         reach = density.reach(positions)

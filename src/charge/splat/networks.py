@@ -30,7 +30,7 @@ def layer(model: Model, name: str, inputs: Tensor) -> Tensor:
 
 def add_box(model: Model, points: Points) -> None:
     """The centre and half-sides of what changes. Around everything, no detail would be resolved."""
-    chosen = points.changing if points.changing.sum() >= _MIN_CHANGING else np.ones(len(points), bool)
+    chosen = points.changing if points.changing.sum() >= _MIN_CHANGING else points.is_seen
     positions = model.clip.from_world(points.positions[chosen])
     distances = np.linalg.norm(positions, axis=1)
     low, high = np.quantile(positions[distances <= 3 * np.median(distances)], [0.01, 0.99], axis=0)

@@ -27,6 +27,7 @@ class Settings:
 
     initial_points: Count = 100_000
     initial_instants: Step = 1  # 0 for every frame
+    backdrop: bool = False
     initial_opacity: Annotated[float, Meta(gt=0, lt=1)] = 0.1
     initial_size: Rate = 1.0  # times the distance to the nearest points
     degree: Annotated[int, Meta(ge=0, le=3)] = 3

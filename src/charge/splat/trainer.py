@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,7 +14,8 @@ from charge.runtime.progress import progress
 from charge.splat.clip import Clip
 from charge.splat.frames import Frame, Frames
 from charge.splat.gaussians import InvalidGaussiansError
-from charge.splat.initial.points import initial_points
+from charge.splat.initial.backdrop import backdrop
+from charge.splat.initial.points import Points, initial_points
 from charge.splat.loss import photometric_loss
 from charge.splat.model import Model
 from charge.splat.settings import Settings
@@ -33,6 +35,8 @@ def new_model(kind: type[Model], settings: Settings, views: Sequence[View], devi
     instants_s = kind.instants_to_match(sorted({view.time for view in views}), settings)
     points = initial_points(views, settings.initial_points, instants_s, settings.seed)
     model = kind(settings, Clip.of(views, points.near_depth_z), device)
+    if settings.backdrop:
+        points = Points.joined([points, backdrop(points, np.array(model.clip.origin))])
     model.initialise(points, views)
     return model
 

@@ -43,7 +43,9 @@ class ScaffoldModel(Model["Mosca"]):
         super().initialise(still, views)
         pictures = [Picture.of(view, s.prior_pixels) for view in views]
         matched = Matcher(views, s.initial_points, s.seed).video()
-        priors = find_priors(pictures, still.positions, matched, s.tracks, self.rng("queries"), *s.networks())
+        priors = find_priors(
+            pictures, still.positions[still.is_seen], matched, s.tracks, self.rng("queries"), *s.networks()
+        )
         unit = s.node_spacing * points.near_depth_z / self.clip.extent
         nodes = scaffold.build(self._lifted(priors), priors.tracks.visible, unit, s.max_nodes, s.neighbours)
         births = np.unique(np.linspace(0, len(views) - 1, s.birth_frames or len(views)).round().astype(int))
@@ -66,7 +68,7 @@ class ScaffoldModel(Model["Mosca"]):
     def _lifted(self, priors: Priors) -> np.ndarray:
         if len(priors.tracks.pixels) < _MIN_TRACKS:
             raise ChargeError(
-                f"Only {len(priors.tracks.pixels)} tracks move in the training video, too few for a scaffold. "
+                f"Only {len(priors.tracks.pixels)} tracks move in the video, too few for a scaffold. "
                 "Use more frames, or for a still scene the method 3dgs."
             )
         depths_z = 1 / np.maximum(priors.track_inverse_depth, 1e-3 / self.clip.extent)

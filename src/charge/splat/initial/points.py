@@ -37,6 +37,10 @@ class Points:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     @property
+    def is_seen(self) -> np.ndarray:
+        return np.isfinite(self.depths_z)
+
+    @property
     def near_depth_z(self) -> float:
         """Of the near part of the scene, which is not the sky even if that is nearly all there is."""
         return float(np.quantile(self.depths_z[self.depths_z < 20 * np.quantile(self.depths_z, 0.003)], 0.1))
