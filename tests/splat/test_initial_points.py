@@ -33,6 +33,12 @@ def test_three_small_views_give_the_surfaces_and_a_far_sky(tmp_path):
     assert len(set(zip(rows // 6, columns // 8, strict=True))) > 0.97 * 9 * 16
 
 
+def test_cameras_far_apart_still_search_where_they_look(tmp_path):
+    scene = write_painted_scene(tmp_path, train=[(-25, 10), (25, 10), (0, 30)], size=(128, 54))
+    on_ball = np.abs(np.linalg.norm(points_of(scene).positions - (-0.4, 0, 0.8), axis=1) - 0.45) < 0.05
+    assert on_ball.sum() > 200
+
+
 def test_one_moving_camera_is_matched_against_its_own_frames(tmp_path):
     scene = write_painted_scene(
         tmp_path, range(8), train=[lambda frame: (0.5 * frame - 6, 10)], size=(128, 54)

@@ -96,7 +96,10 @@ def matched_depth_map(
 ) -> DepthMap:
     camera = picture.camera
     baselines = [float(np.linalg.norm(source.camera.position - camera.position)) for source in sources]
-    nearest = _MAX_DISPARITY * camera.width / (camera.K[0, 0] * min(baselines))  # as an inverse depth
+    closest = sources[int(np.argmin(np.round(np.array(baselines) / max(baselines), 6)))].camera
+    # As an inverse depth. Disparity counts from where the optical axes meet.
+    convergence = np.linalg.norm(closest.world_from_camera[:3, 2] - camera.world_from_camera[:3, 2])
+    nearest = (_MAX_DISPARITY * camera.width / camera.K[0, 0] + convergence) / min(baselines)
     height, width = np.max([source.rgb.shape[:2] for source in sources], axis=0)
     images = np.stack([_four_channels(source.rgb, height, width) for source in sources])
     # Rounded, so that the last digits of a pose, which depend on the world's origin, cannot steer the search.

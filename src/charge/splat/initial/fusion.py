@@ -42,6 +42,10 @@ def _farther_neighbour(cells: np.ndarray, trusted: np.ndarray, inverse_depth: np
     left = np.maximum.accumulate(np.where(trusted, columns, 0), axis=1)
     right = np.minimum.accumulate(np.where(trusted, columns, columns[-1])[:, ::-1], axis=1)[:, ::-1]
     left, right = np.take_along_axis(cells, left, 1), np.take_along_axis(cells, right, 1)
+    # Beyond the border, the row's own background stands in: the one neighbour may be something in front.
+    ranks = np.argsort(inverse_depth[cells], axis=1, kind="stable")
+    typical = np.take_along_axis(cells, np.take_along_axis(ranks, trusted.sum(axis=1, keepdims=True) // 4, 1), 1)
+    left, right = np.where(left < 0, typical, left), np.where(right < 0, typical, right)
     return np.where(inverse_depth[left] <= inverse_depth[right], left, right)
 
 

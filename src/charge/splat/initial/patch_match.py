@@ -106,7 +106,8 @@ def _cost(sources: np.ndarray, warps: np.ndarray, x: int, y: int, plane: Any, pa
     for source in range(len(sources)):
         cost = _cost_in(sources, warps, source, x, y, plane, patch)
         best, second = min(best, cost), min(second, max(best, cost))
-    return 0.5 * (best + (second if len(sources) > 1 else best)) + _NEARNESS_COST * plane[0]
+    share = min(0.25 * (len(sources) - 1), 0.5)
+    return best + share * (second - best) + _NEARNESS_COST * plane[0]
 
 
 @kernel

@@ -100,8 +100,11 @@ def _case(frame: Model) -> None:
 def _bench(rng: Generator) -> None:
     bench = Model("Workbench", weathered("Bench wood", (2.5, 24, 24), GRAINED))
     planks = vectors(0, np.linspace(-0.5, 0.7, 7), BENCH_HEIGHT - 0.03)
-    bench.add(block(), assorted(rng, ("#4f7a70", "#5d8578"), len(planks)), planks, size=(3.1, 0.195, 0.06))
+    bench.add(block(), assorted(rng, ("#4f7a70", "#5d8578"), len(planks)), planks, size=(4.2, 0.195, 0.06))
     bench.add(block(), props.TIMBER[3], vectors([-1.4, 1.4], [[-0.45], [0.65]], 0.38), size=(0.1, 0.1, 0.76))
+    # Without a back, each camera would see its own sliver of the far room past the case, and no other would.
+    boards = vectors(np.linspace(-2.0, 2.0, 17), 0.82, BENCH_HEIGHT + 0.1)
+    bench.add(block(), assorted(rng, props.TIMBER, len(boards)), boards, size=(0.247, 0.03, 1.8))
     bench.place()
 
     clutter = Model("Clutter", weathered("Clutter", 14))
