@@ -59,9 +59,7 @@ def annotation_cost(folder, shot):
 
     def render_s():
         started = time.monotonic()
-        charge.render_scene(
-            shot, scene, frames=slice(40, 41), cameras="DenseTest_01_0[12],Sparse_Test_00,MonoSplineFast"
-        )
+        charge.render_scene(shot, scene, frames=slice(40, 41), cameras="DenseTest_01_01,MonoSplineFast")
         return time.monotonic() - started
 
     whole_s = render_s()
@@ -70,7 +68,7 @@ def annotation_cost(folder, shot):
         path.unlink()
     truth_s = render_s()
     print(
-        f"{shot} at 2048x858: RGB {(whole_s - truth_s) / 4:.1f} s a view; annotations add "
+        f"{shot} at 2048x858: RGB {(whole_s - truth_s) / 2:.1f} s a view; annotations add "
         f"{truth_s / (whole_s - truth_s):.1%}; largest view {max(megabytes):.1f} MB"
     )
 
@@ -99,7 +97,7 @@ if __name__ == "__main__":
     parser.add_argument("--blenderproc", type=Path)
     parser.add_argument("--blenderproc-python")
     parser.add_argument("--only", choices=["throughput", "annotations", "memory"])
-    parser.add_argument("--shot", default="banner", help="for the annotations' cost")
+    parser.add_argument("--shot", default="robot", help="for the annotations' cost")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if options.only in (None, "throughput"):

@@ -110,7 +110,7 @@ def seconds(loop: Callable[[], None]) -> float:
 def compare(size: tuple, device: torch.device, view_count: int, folder: Path) -> None:
     gaussians, camera = make_scene(*size, device)
     image = to_uint8(draw_charge(gaussians, camera, with_depth=False).detach().cpu().numpy())
-    steps = 500 if device.type == "cuda" else max(10_000_000 // size[0], 25)
+    steps = 300 if device.type == "cuda" else max(10_000_000 // size[0], 25)
     loops = {"charge's step": charge_loop(gaussians, write_views(folder, camera, image, view_count), steps)}
     if device.type == "cuda":
         loops["plain gsplat step"] = plain_loop(gaussians, camera, image, steps)

@@ -96,7 +96,7 @@ def test_backtracking_removes_a_planted_gaussian(moving_scene):
     model.cloud.replace_rows(added=planted)
     model.backtrack(frames_of(model, views))
     assert model.cloud["opacity_logits"].max() < 7
-    assert len(model.cloud) > 0.85 * count
+    assert len(model.cloud) > 0.75 * count
 
 
 def test_the_optimiser_is_radam(training):

@@ -77,7 +77,7 @@ def test_a_run_writes_the_depth_that_it_scores(still_scene, tmp_path):
         charge.open_scene(still_scene).task("dense"), tmp_path / "renders", metrics="depth_error"
     )
     assert rescored.summary == result.summary
-    assert result.summary["depth_error"] < 1
+    assert result.summary["depth_error"] < 0.15
 
 
 def test_a_metric_that_the_task_cannot_give_is_refused(tiny_scene, tiny_renders):

@@ -66,6 +66,16 @@ def test_harmonics_grow_and_opacity_resets_on_schedule(still_scene):
     assert model.gaussians(0).opacities.max().item() == pytest.approx(0.01)
 
 
+def test_a_shortened_schedule_does_not_end_on_a_split_or_a_reset(still_scene):
+    model, views = fresh(
+        StaticGaussians, still_scene, steps=10, densify_from=0, densify_every=10, reset_every=10
+    )
+    count = len(model.cloud)
+    run_steps(model, views, 10)
+    assert len(model.cloud) == count
+    assert model.gaussians(0).opacities.max() > 0.1
+
+
 def test_every_view_is_drawn_once_in_each_pass(still_scene):
     model, _ = fresh(StaticGaussians, still_scene, initial_points=4, batch=2)
     draws = [row for step in range(1, 8) for row in model.batch(step, np.zeros(7))]

@@ -122,11 +122,7 @@ class ControlledModel(DeformableModel["ControlledGaussians"]):
             if self.step >= s.control_steps:
                 self.begin_skinning()
             return
-        if (
-            s.adapt_controls_every
-            and self.stage_step % s.adapt_controls_every == 0
-            and self.stage_step < s.densify_until
-        ):
+        if s.adapt_controls_every and self.stage_step % s.adapt_controls_every == 0 and self.is_densifying:
             self.adapt_controls()
         super().adapt(drawn, frames)
         if self.stage_step % s.neighbours_every == 0:
@@ -210,14 +206,15 @@ class ControlledGaussians(DeformableGaussians):
         "paper": {},
         "quick": DeformableGaussians.presets["quick"]
         | {
+            "densify_from": 200,
             "controls": 512,
             "max_controls": 800,
             "control_growth": 4,
-            "reduce_at": 800,
-            "control_steps": 1000,
+            "reduce_at": 550,
+            "control_steps": 700,
             "detached_steps": 100,
             "neighbours_every": 20,
-            "adapt_controls_every": 1250,
+            "adapt_controls_every": 800,
             "control_rigidity": 0.01,
             "rigidity_until": 6000,
             "link_length": 0.1,

@@ -122,7 +122,7 @@ class DeformableGaussians(Splatting):
             "space_octaves": 5,
             "time_octaves": 6,
             "scale_gain": 0.005,
-            "noise_until": 3000,
+            "noise_until": 2000,
             "network_rate": 3e-3,
             "final_network_rate": 1e-3,
         },

@@ -10,7 +10,7 @@ from msgspec import Meta
 from torch import Tensor
 
 from charge.data.view import View
-from charge.methods.splatting import QUICK, QUICK_MONO, Splatting
+from charge.methods.splatting import QUICK, QUICK_MONO, QUICK_SPARSE, Splatting
 from charge.splat import hexplane, networks
 from charge.splat.frames import Frames
 from charge.splat.gaussians import Gaussians
@@ -49,6 +49,7 @@ class HexplaneModel(Model["HexplaneGaussians"]):
             }
         self.shared.tensors = {name: self.tensor(value, trained=True) for name, value in values.items()}
         networks.add_layers(self, layers)
+        self.shared["network.trunk.weight"].detach().mul_(s.trunk_gain)
         networks.add_box(self, points)
 
     def _deformed(self) -> list[str]:
@@ -130,6 +131,7 @@ class HexplaneGaussians(Splatting):
     width: Annotated[int, Meta(ge=1, le=4096)] = 128
     deform_appearance: bool = True
     shape_gain: Rate = 1.0
+    trunk_gain: Rate = 1.0  # The features start so small that a high rate on the biases switches units off.
     space_smoothness: Weight = 2e-4
     time_smoothness: Weight = 1e-3
     stillness: Weight = 1e-4
@@ -138,10 +140,12 @@ class HexplaneGaussians(Splatting):
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {},
+        "quick/sparse": QUICK_SPARSE,
         "paper/mono": {"levels": (1, 2, 4), "deform_appearance": False, "batch": 2},
         "quick/mono": QUICK_MONO,
         "quick": QUICK
         | {
+            "trunk_gain": 10.0,
             "densify_until": 3000,
             "steps": 5000,
             "coarse_steps": 300,

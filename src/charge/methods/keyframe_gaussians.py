@@ -11,7 +11,7 @@ from torch import Tensor
 
 from charge.data.view import View
 from charge.methods.backtracking import blame
-from charge.methods.splatting import QUICK, Splatting
+from charge.methods.splatting import QUICK, QUICK_SPARSE, Splatting
 from charge.splat import density, keyframes
 from charge.splat.frames import Frames
 from charge.splat.gaussians import Gaussians
@@ -108,7 +108,7 @@ class KeyframeModel(Model["KeyframeGaussians"]):
 
     def adapt(self, drawn: Sequence[Drawn], frames: Frames) -> None:
         s, step = self.settings, self.step
-        if densifying := step < s.densify_until:
+        if densifying := self.is_densifying:
             density.observe(self.clouds, [view.rendering for view in drawn])
         extending = self.duration(step + 1) > self.duration(step)
         if extending:
@@ -119,7 +119,7 @@ class KeyframeModel(Model["KeyframeGaussians"]):
             self.extract(drawn[0])
         if densifying and step > s.densify_from and step % s.densify_every == 0:
             self._densify()
-        if s.backtrack_every and s.backtrack_from <= step < s.densify_until and step % s.backtrack_every == 0:
+        if densifying and s.backtrack_every and step >= s.backtrack_from and step % s.backtrack_every == 0:
             self.backtrack(frames)
 
     def extract(self, view: Drawn) -> None:
@@ -211,6 +211,7 @@ class KeyframeGaussians(Splatting):
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {},
+        "quick/sparse": QUICK_SPARSE,
         "quick": QUICK
         | {
             "smoothness": 0.05,

@@ -14,7 +14,7 @@ from torch.nn.functional import linear, normalize
 from charge.data.view import View
 from charge.geometry.camera import Camera
 from charge.methods.guided_sampling import guided_points
-from charge.methods.splatting import QUICK, Splatting
+from charge.methods.splatting import QUICK, QUICK_SPARSE, Splatting
 from charge.splat import density
 from charge.splat.conventions import colour_to_harmonic
 from charge.splat.frames import Frames
@@ -104,10 +104,12 @@ class SpacetimeModel(Model["SpacetimeGaussians"]):
 
     def adapt(self, drawn: Sequence[Drawn], frames: Frames) -> None:
         s, cloud = self.settings, self.cloud
-        if self.step < s.densify_until:
+        if self.is_settling:
+            return
+        if self.is_densifying:
             density.observe(self.clouds, [view.rendering for view in drawn])
         if self.step > s.densify_from and self.step % s.densify_every == 0:
-            if self.step < s.densify_until:
+            if self.is_densifying:
                 vary = self._scatter_in_time if s.scatter_children else None
                 density.grow(
                     cloud, s.densify_gradient, s.max_gaussians - len(cloud), s, self.rng("split"), vary
@@ -168,6 +170,7 @@ class SpacetimeGaussians(Splatting):
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {},
+        "quick/sparse": QUICK_SPARSE,
         "quick": QUICK
         | {
             "densify_until": 4000,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,6 +18,7 @@ from charge.splat.checkpoint import read_model, write_model
 from charge.splat.device import choose_device
 from charge.splat.gaussians import Gaussians
 from charge.splat.model import Model
+from charge.splat.rasteriser import rasterise
 from charge.splat.settings import Count, Settings
 from charge.splat.trainer import new_model, train
 
@@ -25,33 +26,33 @@ _INDEX_NAME = "parts.json"  # how many there are, so that a lost one is noticed
 
 # What the `quick` presets start from.
 QUICK: dict[str, Any] = {
-    "steps": 8000,
+    "steps": 7000,
     "initial_points": 40_000,
     "initial_opacity": 0.5,
     "degree_every": 200,
     "densify_from": 300,
-    "densify_until": 5000,
+    "densify_until": 4500,
     "max_gaussians": 60_000,
     "reset_every": 0,
     "backdrop": True,
     "prune_size": 0.6,
     "regularise_every": 8,
-    "position_rate": 6e-4,
-    "final_position_rate": 4e-5,
+    "position_rate": 1e-3,
+    "final_position_rate": 7e-5,
     "colour_rate": 0.01,
-    "harmonics_rate": 2e-3,
+    "harmonics_rate": 4e-3,
     "scale_rate": 0.015,
     "rotation_rate": 0.004,
     "split_size": 0.005,
-    "final_rate_factor": 0.1,
+    "final_rate_factor": 0.05,
 }
-QUICK_MONO: dict[str, Any] = QUICK | {
-    "steps": 6000,
-    "initial_points": 10_000,
-    "max_gaussians": 16_000,
-    "densify_until": 4000,
-    "degree": 0,
-}
+# With few views, more steps and view-dependent colour fit only the training images better.
+QUICK_SPARSE: dict[str, Any] = {"steps": 4000, "densify_until": 2800, "degree": 0}
+QUICK_MONO: dict[str, Any] = (
+    QUICK
+    | QUICK_SPARSE
+    | {"initial_points": 10_000, "max_gaussians": 16_000, "position_rate": 6e-4, "final_position_rate": 4e-5}
+)
 
 
 @dataclass(kw_only=True)
@@ -115,9 +116,15 @@ class Splatting(Settings):
 
     @torch.no_grad()
     def render_depth(self, camera: Camera, time: float) -> np.ndarray:
-        model = self._model_at(time)
-        drawn = model.rasterise(model.clip.camera(camera), model.clip.time(time), with_depth=True)
-        return (drawn.depth_z * model.clip.extent).cpu().numpy()
+        """The harmonic mean of what each pixel shows. In a plain one, a trace of sky outweighs all else."""
+        gaussians = self.gaussians(time)
+        axis, position = (
+            gaussians.means.new_tensor(camera.world_from_camera[:3, column]) for column in (2, 3)
+        )
+        nearness = ((gaussians.means - position) @ axis).clamp_min(1e-30).reciprocal().float()[:, None]
+        gaussians = replace(gaussians, harmonics=None, channels=nearness)
+        drawn = rasterise(gaussians, camera, with_depth=False, **self._model_at(time).blur)
+        return torch.where(drawn.alpha > 0, drawn.alpha / drawn.image[..., 0], torch.inf).cpu().numpy()
 
     @torch.no_grad()
     def gaussians(self, time: float) -> Gaussians:

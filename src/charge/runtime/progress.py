@@ -28,7 +28,7 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
     """Yield a function to call after each step, with any status: a bar on a terminal, rare lines in a log."""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     started = logged = monotonic()
-    first = done
+    first = done + 1
     with Progress(
         *columns,
         TimeRemainingColumn(),
@@ -41,8 +41,10 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
         task = bar.add_task(title, total=total, completed=done, status="")
 
         def advance(status: str = "") -> None:
-            nonlocal done, logged
+            nonlocal done, logged, started
             done += 1
+            if done == first:  # The first step includes starting up, which says nothing of the rest.
+                started = logged = monotonic()
             bar.update(task, completed=done, status=status)
             if bar.disable and monotonic() - logged > _LOG_INTERVAL_S:
                 logged = monotonic()

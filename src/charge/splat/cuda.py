@@ -19,6 +19,10 @@ def project(
     """The footprints, and the harmonics' colours if there are any."""
     import gsplat
 
+    if not len(gaussians.means):  # gsplat would divide by their number, and kill the process
+        none = gaussians.scales + sum(tensor.sum() for tensor in gaussians.tensors().values())
+        empty = Footprints(none[:, :2], none, none[:, 0], none[:, 0], none[:, :2].int())
+        return empty, None if gaussians.harmonics is None else none
     # gsplat is all float32, so it is given a world whose origin is the camera.
     camera_from_offset = np.eye(4)
     camera_from_offset[:3, :3] = camera.camera_from_world[:3, :3]
@@ -69,29 +73,37 @@ def blend(
     background: Tensor | None,
     camera: Camera,
     absolute_gradient: bool,
-) -> tuple[Tensor, Tensor]:
-    """The (H, W, C) image and (H, W) alpha."""
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The (H, W, C) image, (H, W) alpha, and the tensor on which `backward` leaves `absgrad`."""
     import gsplat
 
-    positions_px, conics, opacities, depths_z, radii_px = footprints
+    # Without a leading dimension for the camera, gsplat takes its inputs to be packed.
+    positions_px, conics, opacities, depths_z, radii_px = (tensor[None] for tensor in footprints)
+    if not len(features):
+        zero = (positions_px.sum() + features.sum()).expand(camera.height, camera.width)
+        return zero[..., None] + (features.sum(0) if background is None else background), zero, positions_px
     tiles = -(-camera.width // _TILE_PX), -(-camera.height // _TILE_PX)
     _, keys, members = gsplat.isect_tiles(positions_px, radii_px, depths_z, _TILE_PX, *tiles)
-    starts = gsplat.isect_offset_encode(keys, 1, *tiles).squeeze(0)
+    starts = gsplat.isect_offset_encode(keys, 1, *tiles)
     images = []
     for first in range(0, features.shape[1], CHANNELS_PER_PASS):
         part = slice(first, first + CHANNELS_PER_PASS)
         image, alpha = gsplat.rasterize_to_pixels(
             positions_px,
             conics,
-            features[:, part],
+            features[None, :, part],
             opacities,
             camera.width,
             camera.height,
             _TILE_PX,
             starts,
             members,
-            backgrounds=None if background is None else background[part],
+            backgrounds=None if background is None else background[None, part],
             absgrad=absolute_gradient,
         )
-        images.append(image)
-    return torch.cat(images, dim=-1) if len(images) > 1 else images[0], alpha.squeeze(-1)
+        images.append(image.squeeze(0))
+    return (
+        torch.cat(images, dim=-1) if len(images) > 1 else images[0],
+        alpha.view(camera.height, camera.width),
+        positions_px,
+    )

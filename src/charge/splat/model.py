@@ -25,6 +25,7 @@ from charge.splat.rasteriser import Rendering, rasterise
 from charge.splat.settings import Settings, decayed
 
 OwnSettings = TypeVar("OwnSettings", bound=Settings)
+_SETTLING_FROM = 0.8
 Rates = dict[str, float | tuple[float, float]]
 
 
@@ -150,6 +151,15 @@ class Model(Generic[OwnSettings]):
         return self.settings.steps
 
     @property
+    def is_settling(self) -> bool:
+        """However short a schedule is set, it must not end on Gaussians that were just split or reset."""
+        return self.step > _SETTLING_FROM * self.settings.steps
+
+    @property
+    def is_densifying(self) -> bool:
+        return self.stage_step < self.settings.densify_until and not self.is_settling
+
+    @property
     def decay_share(self) -> float:
         return self.stage_step / (self.settings.decay_steps or self.stage_steps)
 
@@ -177,7 +187,7 @@ class Model(Generic[OwnSettings]):
 
     def adapt(self, drawn: Sequence[Drawn], frames: Frames) -> None:
         """After the optimiser: add and remove Gaussians."""
-        if self.stage_step < self.settings.densify_until:
+        if self.is_densifying:
             self.control_density(drawn, self.settings.max_gaussians)
 
     def control_density(self, drawn: Sequence[Drawn], most: int) -> None:

@@ -20,6 +20,7 @@ class Rendering:
     radii_px: Tensor  # (N, 2) int32 half-width and half-height; zero for a Gaussian that is out of view
     _weighted_depth_z: Tensor | None
     _positions_px: Tensor
+    _blended_positions_px: Tensor
 
     @property
     def visible(self) -> Tensor:
@@ -47,9 +48,9 @@ class Rendering:
 
     def absolute_position_gradient_px(self) -> Tensor:
         """(N, 2) the same with each pixel's share made positive, from the latest `backward`."""
-        if not hasattr(self._positions_px, "absgrad"):
+        if not hasattr(self._blended_positions_px, "absgrad"):
             raise RuntimeError("Rasterise with absolute_gradient=True, and call backward first")
-        return self._positions_px.absgrad
+        return self._blended_positions_px.absgrad.view(-1, 2)
 
 
 def rasterise(
@@ -99,11 +100,11 @@ def rasterise(
     if not backend.looks_valid(gaussians, footprints):
         gaussians.require_valid_values()
         raise InvalidGaussiansError("Some Gaussians are too large for float32. Lower the learning rates.")
-    image, alpha = backend.blend(footprints, features, background, camera, absolute_gradient)
+    image, alpha, blended = backend.blend(footprints, features, background, camera, absolute_gradient)
     weighted_depth_z = None
     if with_depth:
         image, weighted_depth_z = image[..., :count], image[..., count]
-    return Rendering(image, alpha, footprints.radii_px, weighted_depth_z, footprints.positions_px)
+    return Rendering(image, alpha, footprints.radii_px, weighted_depth_z, footprints.positions_px, blended)
 
 
 def _backend(device: torch.device) -> ModuleType:

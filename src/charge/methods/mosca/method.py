@@ -75,7 +75,7 @@ class Mosca(Splatting):
             "track_weight": 1.0,
             "tracks_every": 4,
             "regularise_every": 2,
-            "corrections_from": 2000,
+            "corrections_from": 1500,
             "final_node_rate": 3e-4,
             "densify_every": 100,
         },

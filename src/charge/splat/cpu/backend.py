@@ -36,11 +36,12 @@ def blend(
     background: Tensor | None,
     camera: Camera,
     absolute_gradient: bool,
-) -> tuple[Tensor, Tensor]:
-    """The (H, W, C) image and (H, W) alpha."""
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The (H, W, C) image, (H, W) alpha, and the tensor on which `backward` leaves `absgrad`."""
     order = bands.front_to_back(*arrays(footprints.depths_z, footprints.radii_px))
     background = features.new_zeros(features.shape[1]) if background is None else background
-    return _Blend.apply(camera, order, absolute_gradient, background, *footprints[:3], features)
+    image, alpha = _Blend.apply(camera, order, absolute_gradient, background, *footprints[:3], features)
+    return image, alpha, footprints.positions_px
 
 
 def arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:

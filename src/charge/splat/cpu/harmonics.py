@@ -97,7 +97,7 @@ def shade(counter: np.ndarray, position: Vector, degree: int, inputs: Arrays, co
         for index, terms in enumerate((red, green, blue)):
             colour = np.float32(0.5) + total(terms)
             colours[row, index] = max(colour, np.float32(0))
-            if not np.isfinite(colour):
+            if not abs(colour) < np.inf:  # `isfinite` subtracts, which reassociation folds away
                 radii_px[row, 0] = -1
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from charge.splat.initial.depth_maps import DepthMap
+from charge.splat.initial.movers import Stage
 
 
 def cross_check(maps: Sequence[DepthMap], least_votes: int) -> None:
@@ -20,7 +21,7 @@ def cross_check(maps: Sequence[DepthMap], least_votes: int) -> None:
         own.trusted = trusted
 
 
-def fill_holes(own: DepthMap, repaint: np.ndarray | bool = False) -> DepthMap:
+def fill_holes(own: DepthMap, stage: Stage, repaint: np.ndarray | bool = False) -> DepthMap:
     """What has no match is mostly hidden from other views, so it takes its farther neighbour's depth.
 
     Pixels to `repaint` show something in front of that, and take the neighbour's colour too.
@@ -33,7 +34,14 @@ def fill_holes(own: DepthMap, repaint: np.ndarray | bool = False) -> DepthMap:
     )
     sources = np.where(across < 0, upright, across)
     colours = own.colours.reshape(-1, 3)[np.where(repaint & (sources >= 0), sources, cells)]
-    return replace(own, inverse_depth=np.nan_to_num(known[sources], posinf=0), colours=colours)
+    inverse_depth = np.nan_to_num(known[sources], posinf=0)
+    if stage.ground_z is not None:  # Where a row's matches end, the ground or the sky is the safest guess.
+        between = own.trusted.cumsum(axis=1).astype(bool) & own.trusted[:, ::-1].cumsum(axis=1)[
+            :, ::-1
+        ].astype(bool)
+        ground = stage.ground(own.picture.camera, own.picture.on_grid(own.picture.camera.pixel_centres()))
+        inverse_depth = np.where(between, inverse_depth, np.minimum(inverse_depth, ground))
+    return replace(own, inverse_depth=inverse_depth, colours=colours)
 
 
 def _farther_neighbour(cells: np.ndarray, trusted: np.ndarray, inverse_depth: np.ndarray) -> np.ndarray:
@@ -44,7 +52,9 @@ def _farther_neighbour(cells: np.ndarray, trusted: np.ndarray, inverse_depth: np
     left, right = np.take_along_axis(cells, left, 1), np.take_along_axis(cells, right, 1)
     # Beyond the border, the row's own background stands in: the one neighbour may be something in front.
     ranks = np.argsort(inverse_depth[cells], axis=1, kind="stable")
-    typical = np.take_along_axis(cells, np.take_along_axis(ranks, trusted.sum(axis=1, keepdims=True) // 4, 1), 1)
+    typical = np.take_along_axis(
+        cells, np.take_along_axis(ranks, trusted.sum(axis=1, keepdims=True) // 4, 1), 1
+    )
     left, right = np.where(left < 0, typical, left), np.where(right < 0, typical, right)
     return np.where(inverse_depth[left] <= inverse_depth[right], left, right)
 

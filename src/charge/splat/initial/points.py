@@ -10,6 +10,7 @@ from charge.errors import ChargeError
 from charge.splat.initial.depth_maps import DepthMap
 from charge.splat.initial.fusion import fill_holes, first_sightings
 from charge.splat.initial.matching import REMEDY, Matcher
+from charge.splat.initial.movers import Stage
 
 _SKY_DEPTHS = 200  # the sky stands this many times farther away than the near part of the scene
 _MIN_MEASURED = 30
@@ -55,8 +56,8 @@ def initial_points(views: Sequence[View], count: int, instants_s: Sequence[float
     if not matcher.has_several_cameras(first_s):
         return _thinned(_from_video(matcher, instants_s), count, np.random.default_rng(seed))
     maps = matcher.instant(first_s, others_s, whole=True)
-    sky_z = _SKY_DEPTHS * _near_depth_z(maps)
-    parts = [_fused([fill_holes(depth_map) for depth_map in maps], sky_z)]
+    sky_z, stage = _SKY_DEPTHS * _near_depth_z(maps), Stage.of(maps)
+    parts = [_fused([fill_holes(depth_map, stage) for depth_map in maps], sky_z)]
     for time_s in others_s:
         maps = matcher.instant(time_s, [first_s], whole=False)
         parts.append(_fused([replace(depth_map, wanted=depth_map.trusted) for depth_map in maps], sky_z))
@@ -68,7 +69,7 @@ def _from_video(matcher: Matcher, instants_s: Sequence[float]) -> list[Points]:
     near_z = (
         _near_depth_z(maps) if stage.focus is None else float(maps[0].picture.camera.project(stage.focus)[1])
     )
-    backgrounds = [fill_holes(own, repaint=own.changing) for own in maps]
+    backgrounds = [fill_holes(own, stage, repaint=own.changing) for own in maps]
     times_s = np.array([own.picture.view.time for own in maps])
     parts = [_fused(backgrounds, _SKY_DEPTHS * near_z)]
     parts[0].changing[:] = False
