@@ -54,7 +54,7 @@ def test_all_start_static_and_extraction_takes_the_movers_on_their_old_path(trai
     static, dynamic = model.clouds
     assert (len(static), len(dynamic)) == (1500, 0)
     pixels, _ = model.clip.camera(views[0].camera).project(model.gaussians(0).means.detach().numpy())
-    movers = np.flatnonzero(views[0].camera.contains(pixels) & (static["reach"][:, 0] == 1).numpy())[::50]
+    movers = np.flatnonzero(views[0].camera.contains(pixels) & (static["reach"][:, 0] == 1).numpy())[::30]
     static["drift"].detach()[movers] = torch.tensor([0.1, 0, 0.05])
     before = model.gaussians(0.7).means[movers]
     extract(model, views)

@@ -29,7 +29,7 @@ def test_three_small_views_give_the_surfaces_and_a_far_sky(tmp_path):
     assert np.median(np.abs(found / np.maximum(true, 1e-9) - 1)[true > 0]) < 0.02
     assert (true == 0).sum() > 100
     assert np.median(found[true == 0]) < 0.01
-    assert np.mean(found > true + 0.05) < 0.05  # floaters
+    assert np.mean(found > true + 0.1) < 0.03  # floaters; the ball is at 0.25
     assert len(set(zip(rows // 6, columns // 8, strict=True))) > 0.97 * 9 * 16
 
 
