@@ -143,6 +143,20 @@ def test_a_killed_command_resumes_without_finding_its_points_again(still_scene, 
     assert stored(tmp_path / "killed") == stored(tmp_path / "whole")
 
 
+@pytest.mark.parametrize("method", list(OWN)[1:])
+def test_a_shortened_paper_preset_still_reaches_its_motion(method, scene, tmp_path):
+    settings = {"steps": 24, "initial_points": 600}
+    if method == "mosca":
+        settings |= {"priors": "classical", "tracks": 2000, "geometry_steps": 2, "dynamic_points": 300}
+    charge.run(
+        method, scene, "dense", tmp_path, preset="paper", settings=settings, metrics="psnr", device="cpu"
+    )
+    loaded = charge.load_run(tmp_path, device="cpu")
+    first, last = (loaded.method.gaussians(time).means for time in loaded.time_span)
+    assert len(first) >= 600
+    assert not torch.equal(first, last)
+
+
 def test_another_seed_gives_another_model(moving_scene, trained, tmp_path):
     run("4dgs", moving_scene, tmp_path, seed=1)
     assert stored(tmp_path) != stored(trained)
@@ -308,3 +322,22 @@ def test_the_paper_preset_of_4dgs_depends_on_the_setup():
     )
     assert (dense["levels"], dense["deform_appearance"]) == ((1, 2), True)
     assert (mono["levels"], mono["deform_appearance"]) == ((1, 2, 4), False)
+
+
+def test_the_commands_film_and_export_a_run(trained, tmp_path):
+    def command(*arguments):
+        return subprocess.run([sys.executable, "-m", "charge", *arguments], capture_output=True, text=True)
+
+    assert (
+        command(
+            "video", trained, "--out", tmp_path / "a b.mp4", "--seconds", "0.2", "--frame", "3"
+        ).returncode
+        == 0
+    )
+    assert (tmp_path / "a b.mp4").read_bytes()[4:8] == b"ftyp"
+    assert command("ply", trained, "--out", tmp_path / "a.ply", "--frame", "3.5").returncode == 0
+    expected = charge.load_run(trained, device="cpu").method.gaussians(3.5 / 96)
+    shown = expected.means[expected.opacities >= 1 / 255]
+    torch.testing.assert_close(read_ply(tmp_path / "a.ply").means, shown.float())
+    refused = command("ply", trained, "--out", tmp_path / "b.ply", "--frame", "40")
+    assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)

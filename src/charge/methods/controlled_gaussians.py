@@ -18,7 +18,7 @@ from charge.splat.gaussians import Gaussians
 from charge.splat.initial.points import Points
 from charge.splat.model import Drawn, Model, Rates, activated
 from charge.splat.parameters import Cloud
-from charge.splat.settings import Count, Rate, Step, Weight, decayed
+from charge.splat.settings import Count, Rate, Step, Weight, decayed, first_stage
 
 _TRAJECTORY_TIMES = 16
 _RIGIDITY_WINDOW = 0.05
@@ -220,3 +220,10 @@ class ControlledGaussians(DeformableGaussians):
             "link_length": 0.1,
         },
     }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.control_steps = max(first_stage(self.control_steps, self.steps), 1)
+        self.reduce_at = min(self.reduce_at, self.control_steps)
+        self.warm_up = first_stage(self.warm_up, 2 * self.control_steps)
+        self.detached_steps = first_stage(self.detached_steps, self.steps)

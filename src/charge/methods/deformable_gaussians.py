@@ -15,7 +15,7 @@ from charge.splat.frames import Frame
 from charge.splat.gaussians import Gaussians
 from charge.splat.initial.points import Points
 from charge.splat.model import Drawn, Model, Rates, activated
-from charge.splat.settings import Count, Rate, Step, Weight, decayed
+from charge.splat.settings import Count, Rate, Step, Weight, decayed, first_stage
 
 NetworkSettings = TypeVar("NetworkSettings", bound="DeformableGaussians")
 _BOX_RADIUS = 2.0  # what moves spans about this in the coordinates that the published octaves were chosen for
@@ -127,3 +127,7 @@ class DeformableGaussians(Splatting):
             "final_network_rate": 1e-3,
         },
     }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.warm_up = first_stage(self.warm_up, self.steps)

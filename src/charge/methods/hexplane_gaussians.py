@@ -16,7 +16,9 @@ from charge.splat.frames import Frames
 from charge.splat.gaussians import Gaussians
 from charge.splat.initial.points import Points
 from charge.splat.model import Drawn, Model, Rates, activated
-from charge.splat.settings import Count, Rate, Step, Weight, decayed
+from charge.splat.settings import Count, Rate, Share, Step, Weight, decayed, first_stage
+
+Levels = Annotated[tuple[Annotated[int, Meta(ge=1, le=16)], ...], Meta(min_length=1, max_length=8)]
 
 
 class HexplaneModel(Model["HexplaneGaussians"]):
@@ -35,7 +37,7 @@ class HexplaneModel(Model["HexplaneGaussians"]):
     def initialise(self, points: Points, views: Sequence[View]) -> None:
         super().initialise(points, views)
         s, rng = self.settings, self.rng("field")
-        time_rows = s.time_rows or max((self.clip.frames + 1) // 2, 2)
+        time_rows = max(s.time_rows or (self.clip.frames + 1) // 2, 2)
         values = {}
         for index, level in enumerate(s.levels):
             size = s.resolution * level
@@ -68,13 +70,11 @@ class HexplaneModel(Model["HexplaneGaussians"]):
     def gaussians(self, time: float) -> Gaussians:
         rows = dict(self.cloud.tensors)
         if self.is_fine:
-            hidden = networks.layer(
-                self, "trunk", self.features(rows["positions"] * rows["reach"], time)
-            ).relu_()
+            features = self.features(rows["positions"] * rows["reach"], time)
+            trunk = networks.layer(self, "trunk", features).relu_()
             for name in self._deformed():
-                change = networks.layer(
-                    self, f"{name}.out", networks.layer(self, f"{name}.hidden", hidden).relu_()
-                )
+                hidden = networks.layer(self, f"{name}.hidden", trunk).relu_()
+                change = networks.layer(self, f"{name}.out", hidden)
                 gain = 1 if name == "positions" else self.settings.shape_gain
                 rows[name] = rows[name].add(change.view_as(rows[name]), alpha=gain)
         return activated(rows)
@@ -115,17 +115,14 @@ class HexplaneGaussians(Splatting):
     batch: Count = 4
     initial_points: Count = 40_000
     initial_instants: Step = 3
-    ssim_weight: Weight = 0.0
+    ssim_weight: Share = 0.0
     densify_until: Step = 10_000
     max_gaussians: Count = 360_000
     prune_above: Step = 200_000
     reset_every: Step = 0
 
     resolution: Annotated[int, Meta(ge=2, le=512)] = 64
-    levels: Annotated[tuple[Annotated[int, Meta(ge=1, le=16)], ...], Meta(min_length=1, max_length=8)] = (
-        1,
-        2,
-    )
+    levels: Levels = (1, 2)
     channels: Annotated[int, Meta(ge=16, le=256, multiple_of=16)] = 16
     time_rows: Annotated[int, Meta(ge=0, le=10_000)] = 150  # 0 for half the number of frames
     width: Annotated[int, Meta(ge=1, le=4096)] = 128
@@ -140,8 +137,8 @@ class HexplaneGaussians(Splatting):
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {},
-        "quick/sparse": QUICK_SPARSE,
         "paper/mono": {"levels": (1, 2, 4), "deform_appearance": False, "batch": 2},
+        "quick/sparse": QUICK_SPARSE,
         "quick/mono": QUICK_MONO,
         "quick": QUICK
         | {
@@ -165,3 +162,7 @@ class HexplaneGaussians(Splatting):
             "initial_points": 30000,
         },
     }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.coarse_steps = first_stage(self.coarse_steps, self.steps)

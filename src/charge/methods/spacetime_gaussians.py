@@ -22,7 +22,7 @@ from charge.splat.gaussians import Gaussians
 from charge.splat.initial.points import Points
 from charge.splat.model import Drawn, Model, Rates, activated
 from charge.splat.rasteriser import Rendering
-from charge.splat.settings import Count, Rate, Share, Step
+from charge.splat.settings import Count, Degree, Rate, Share, Step
 
 
 class SpacetimeModel(Model["SpacetimeGaussians"]):
@@ -148,7 +148,7 @@ class SpacetimeGaussians(Splatting):
     batch: Count = 2
     initial_points: Count = 300_000
     initial_instants: Step = 0
-    degree: Step = 0
+    degree: Degree = 0
     scale_rate: Rate = 1.5e-3
     densify_until: Step = 1101
 

@@ -33,7 +33,7 @@ def choose_device(requested: str = "auto") -> torch.device:
         )
     if find_spec("gsplat") is None:
         raise ChargeError(
-            f"There is a GPU, but gsplat is not installed: pip install 'charge-bench[cuda]'. {_OR_THE_CPU}"
+            f"There is a GPU, but gsplat is not installed: pip install gsplat==1.5.3. {_OR_THE_CPU}"
         )
     device = torch.device(requested)
     try:

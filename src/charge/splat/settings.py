@@ -14,6 +14,7 @@ Step = Annotated[int, Meta(ge=0, le=10**9)]  # 0 turns off what happens "every" 
 Rate = Annotated[float, Meta(gt=0)]
 Weight = Annotated[float, Meta(ge=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+Degree = Annotated[int, Meta(ge=0, le=3)]
 
 
 @dataclass(kw_only=True)
@@ -30,7 +31,7 @@ class Settings:
     backdrop: bool = False
     initial_opacity: Annotated[float, Meta(gt=0, lt=1)] = 0.1
     initial_size: Rate = 1.0  # times the distance to the nearest points
-    degree: Annotated[int, Meta(ge=0, le=3)] = 3
+    degree: Degree = 3
     degree_every: Count = 1000
     blur_px2: Rate = 0.3
     compensate_blur: bool = False
@@ -72,6 +73,11 @@ class Settings:
             except msgspec.ValidationError as error:
                 raise ChargeError(f"The setting {field.name} is {value!r}: {error}. Correct it.") from None
             setattr(self, field.name, value)
+
+
+def first_stage(length: int, steps: int) -> int:
+    """At most a quarter of a run. A shortened one would otherwise end before anything moves."""
+    return min(length, steps // 4)
 
 
 def decayed(first: float, last: float, share: float) -> float:

@@ -12,7 +12,7 @@ from charge.methods.mosca.model import ScaffoldModel
 from charge.methods.mosca.pretrained import DepthNetwork, Tracker
 from charge.methods.splatting import QUICK_MONO, Splatting
 from charge.splat.model import Model
-from charge.splat.settings import Count, Rate, Step, Weight
+from charge.splat.settings import Count, Degree, Rate, Share, Step, Weight
 
 
 @dataclass(kw_only=True)
@@ -23,12 +23,12 @@ class Mosca(Splatting):
 
     steps: Count = 8000
     initial_points: Count = 30_000
-    degree: Annotated[int, Meta(ge=0, le=3)] = 0
-    ssim_weight: Weight = 0.03
+    degree: Degree = 0
+    ssim_weight: Share = 0.03
     random_background: bool = True
     densify_until: Step = 6000
     densify_every: Count = 300
-    prune_opacity: Weight = 0.01
+    prune_opacity: Share = 0.01
     reset_every: Step = 1000
 
     priors: Literal["pretrained", "classical"] = "pretrained"
