@@ -85,7 +85,7 @@ def worker_memory(folder):
 
     pipeline._CHUNK_VIEWS = 2000
     threading.Thread(target=watch, daemon=True).start()
-    charge.render_scene("robot", folder / "memory", size=(128, 54), frames=slice(13), samples=1)
+    charge.render_scene("robot", folder / "memory", size=(64, 27), frames=slice(13), samples=1)
     finished.set()
     for kind, samples in zip(("ground truth", "RGB"), resident_mb.values(), strict=True):
         fifths = np.array_split(samples, 5)
