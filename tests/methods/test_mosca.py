@@ -59,6 +59,26 @@ def test_chained_flow_follows_a_known_motion_until_it_fails_or_leaves():
     assert found.visible.astype(int).tolist() == [[1, 1, 1, 1, 1], [1, 1, 1, 0, 0], [0, 0, 1, 1, 1]]
 
 
+def test_a_track_ends_where_it_slides_onto_another_surface():
+    inverse_depth = np.array([[1, 1.01, 1.02, 0.5, 0.5], [1, 1, 0.2, 0.7, 0.7]])
+    found = tracks.Tracks(np.zeros((2, 5, 2)), np.array([[1, 1, 1, 1, 1], [1, 1, 0, 1, 1]], bool))
+    assert tracks.on_one_surface(found, inverse_depth).visible.tolist() == [[1, 1, 1, 0, 0], [1, 1, 0, 1, 1]]
+
+
+def test_true_depth_places_what_moves_and_is_marked(video_scene, tmp_path):
+    def run(*side_inputs):
+        options = {
+            "settings": SMALL | {"steps": 60},
+            "metrics": "psnr,depth_error",
+            "side_inputs": side_inputs,
+        }
+        return charge.run("mosca", video_scene, "dense", tmp_path / str(side_inputs), **options)
+
+    plain, helped = run(), run("depth", "dynamic_mask")
+    assert helped.summary["depth_error"] < plain.summary["depth_error"]
+    assert helped.method.side_inputs == ["depth", "dynamic_mask"]
+
+
 def test_only_a_moving_points_track_strays_from_every_fixed_point(video_scene):
     cameras = [view.camera for view in charge.open_scene(video_scene).task("dense").train]
     points = [[(0.3, 1, 0.2), (40, 900, 3), (0, 0, 0.5 + 0.3 * np.sin(t))] for t in range(12)]

@@ -51,7 +51,6 @@ OWN = {
         "geometry_steps": 5,
         "dynamic_points": 500,
         "corrections_from": 20,
-        "depth_weight": 0.01,
     },
 }
 MONO = "d-3dgs", "sc-gs", "mosca"

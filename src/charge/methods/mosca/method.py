@@ -71,7 +71,6 @@ class Mosca(Splatting):
             "dynamic_points": 5000,
             "geometry_steps": 300,
             "geometry_rate": 0.003,
-            "depth_weight": 0.0,
             "track_weight": 1.0,
             "tracks_every": 4,
             "regularise_every": 2,

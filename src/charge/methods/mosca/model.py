@@ -57,11 +57,12 @@ class ScaffoldModel(Model["Mosca"]):
             .transpose(0, 1)
             .contiguous(),
             "prior_visible": torch.tensor(priors.tracks.visible.T.copy(), device=self.device),
-            "prior_depth": self.tensor(priors.inverse_depth * self.clip.extent).half(),
             "prior_projections": self.tensor(
                 [v.camera.K @ self.clip.camera(v.camera).camera_from_world[:3] for v in views]
             ),
         }
+        if priors.is_depth_measured and s.depth_weight:
+            self.shared.tensors["prior_depth"] = self.tensor(priors.inverse_depth * self.clip.extent).half()
         self.settle_geometry(nodes.visible)
         self._seed_dynamic(priors, births)
 
@@ -189,7 +190,7 @@ class ScaffoldModel(Model["Mosca"]):
             gaussians,
             frame.camera,
             degree=self.degree(gaussians),
-            with_depth=self.settings.depth_weight > 0,
+            with_depth="prior_depth" in self.shared.tensors,
             **self.blur,
         )
         image = rendering.image[..., :3]
@@ -212,7 +213,7 @@ class ScaffoldModel(Model["Mosca"]):
         )
         for view in drawn:
             frame = round(self._frame_at(view.frame.time))
-            if s.depth_weight:
+            if "prior_depth" in shared.tensors:
                 total = total + s.depth_weight * self._depth_error(view, frame) / len(drawn)
             if (target := self._track_target(frame)) is not None:
                 total = total + s.track_weight * self._track_error(view, frame, target) / len(drawn)
@@ -222,7 +223,7 @@ class ScaffoldModel(Model["Mosca"]):
         """Of inverse depth, after each map is brought to a median of 0 and a mean deviation of 1."""
         prior = self.shared["prior_depth"][frame].float()
         step = int(self.shared["prior_size"][0]) // prior.shape[1]
-        own = (1 / view.rendering.depth_z)[step // 2 :: step, step // 2 :: step][
+        own = view.rendering.depth_z.reciprocal()[step // 2 :: step, step // 2 :: step][
             : len(prior), : prior.shape[1]
         ]
         a, b = (

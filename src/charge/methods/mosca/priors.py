@@ -10,7 +10,14 @@ from scipy.spatial import KDTree
 from charge.data.modalities import downscale
 from charge.errors import ChargeError
 from charge.geometry.camera import Camera
-from charge.methods.mosca.tracks import Tracks, chained, classical_flow, long_enough, static_error_px
+from charge.methods.mosca.tracks import (
+    Tracks,
+    chained,
+    classical_flow,
+    long_enough,
+    on_one_surface,
+    static_error_px,
+)
 from charge.metrics.sampling import nearest
 from charge.splat.initial.depth_maps import DepthMap, Picture
 from charge.splat.initial.movers import Stage
@@ -27,6 +34,7 @@ class Priors:
     track_inverse_depth: np.ndarray  # (P, T)
     moving: np.ndarray  # (T, H, W)
     inverse_depth: np.ndarray  # (T, H, W)
+    is_depth_measured: bool  # and not placed by the geometric prior
 
 
 def find_priors(
@@ -81,10 +89,13 @@ def find_priors(
 
     maps = np.array([inverse_depth(t) for t in frames], np.float32)
     along = _along(tracks, maps)
-    if "depth" not in allowed and not depth_network and len(along):
+    is_measured = "depth" in allowed or depth_network is not None
+    if is_measured:
+        tracks = on_one_surface(tracks, along)
+    elif len(along):
         # The prior jumps as regions touch and part, and knows nothing of motion in depth.
         along[:] = np.nanmedian(np.where(tracks.visible, along, np.nan), axis=1, keepdims=True)
-    return Priors(pictures, tracks, along, moving, maps)
+    return Priors(pictures, tracks, along, moving, maps, is_measured)
 
 
 def _along(tracks: Tracks, maps: np.ndarray) -> np.ndarray:

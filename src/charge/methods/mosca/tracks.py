@@ -12,6 +12,7 @@ from charge.runtime.parallel import map_threaded
 _FLOW_WIDTH_PX = 384  # smaller images are enlarged, since the flow's patches are 8 pixels wide
 _ROUND_TRIP_PX = 0.5
 _MIN_FRAMES = 5
+_DEPTH_JUMP = 0.05  # in one frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,14 @@ def chained(flow: Callable[[int, int], np.ndarray], frames: int, queries: np.nda
 
 def long_enough(tracks: Tracks) -> Tracks:
     return tracks.select(tracks.visible.sum(axis=1) >= min(_MIN_FRAMES, tracks.visible.shape[1]))
+
+
+def on_one_surface(tracks: Tracks, inverse_depth: np.ndarray) -> Tracks:
+    """Each track's longest part without a jump in its (P, T) depth, which is where it slid off an edge."""
+    jumps = np.abs(np.diff(inverse_depth)) > _DEPTH_JUMP * inverse_depth[:, 1:]
+    parts = np.pad(jumps & tracks.visible[:, 1:] & tracks.visible[:, :-1], ((0, 0), (1, 0))).cumsum(axis=1)
+    longest = [np.bincount(part, seen).argmax() for part, seen in zip(parts, tracks.visible, strict=True)]
+    return Tracks(tracks.pixels, tracks.visible & (parts == np.reshape(longest, (-1, 1))))
 
 
 def static_error_px(tracks: Tracks, cameras: Sequence[Camera]) -> np.ndarray:
