@@ -5,7 +5,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 from scipy.spatial.transform import Rotation
-from splat.training import fresh, run_steps
+from splat.training import frames_of, fresh, run_steps
 from traced_scene import STEP_M
 
 import charge
@@ -65,18 +65,16 @@ def test_a_track_ends_where_it_slides_onto_another_surface():
     assert tracks.on_one_surface(found, inverse_depth).visible.tolist() == [[1, 1, 1, 0, 0], [1, 1, 0, 1, 1]]
 
 
-def test_true_depth_places_what_moves_and_is_marked(video_scene, tmp_path):
-    def run(*side_inputs):
-        options = {
-            "settings": SMALL | {"steps": 60},
-            "metrics": "psnr,depth_error",
-            "side_inputs": side_inputs,
-        }
-        return charge.run("mosca", video_scene, "dense", tmp_path / str(side_inputs), **options)
-
-    plain, helped = run(), run("depth", "dynamic_mask")
-    assert helped.summary["depth_error"] < plain.summary["depth_error"]
-    assert helped.method.side_inputs == ["depth", "dynamic_mask"]
+def test_true_depth_puts_the_nodes_on_the_moving_surface(video_scene):
+    model, views = fresh(Mosca, video_scene, side_inputs=["depth", "dynamic_mask"], **SMALL)
+    offsets = in_world(model, model.shared["node_positions"]) - BALL - np.outer(range(12), STEP_M)
+    assert np.median(np.abs(np.linalg.norm(offsets, axis=2) - 0.5)) < 0.02
+    frame = frames_of(model, views).read(3)
+    drawn = model.draw_to_train(frame, None)
+    true_error = model._depth_error(drawn, 3)
+    model.shared["prior_depth"][3] = 0.1 + 4 * model.shared["prior_depth"][3]
+    assert model._depth_error(drawn, 3).item() == pytest.approx(true_error.item(), abs=0.01)
+    assert true_error < model._depth_error(drawn, 11)
 
 
 def test_only_a_moving_points_track_strays_from_every_fixed_point(video_scene):

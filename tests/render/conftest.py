@@ -1,4 +1,5 @@
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,10 +15,19 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def shots(tmp_path_factory):
-    """The folder of the scenes in blender_scenes.py."""
+def build_shots(tmp_path_factory):
+    """Runs a script beside this file in Blender, and gives the folder of the scenes that it saves."""
+    return partial(_build_shots, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def shots(build_shots):
+    return build_shots("blender_scenes.py")
+
+
+def _build_shots(tmp_path_factory, script):
     folder = tmp_path_factory.mktemp("shots")
-    command = blender_command(Path(__file__).with_name("blender_scenes.py"))
+    command = blender_command(Path(__file__).with_name(script))
     done = subprocess.run([*command, "--", folder], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return folder

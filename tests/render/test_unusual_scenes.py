@@ -1,24 +1,16 @@
 """Blender's rarer means of moving things, judged by the speed that their flow shows."""
 
-import subprocess
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from charge.geometry.rig_settings import RigSettings
-from charge.render.environment import blender_command
 
 FRONT = RigSettings(centre=(0, 0, 0), radius=5, azimuth=-90, elevation=0)
 
 
 @pytest.fixture(scope="module")
-def shots(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("unusual")
-    command = blender_command(Path(__file__).with_name("unusual_scenes.py"))
-    done = subprocess.run([*command, "--", folder], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return folder
+def shots(build_shots):
+    return build_shots("unusual_scenes.py")
 
 
 def upward_speeds(scene):

@@ -7,9 +7,9 @@ from charge.splat.frames import Frames
 from charge.splat.trainer import new_model, take_step
 
 
-def fresh(method, scene, **settings):
+def fresh(method, scene, side_inputs=(), **settings):
     """An untrained model, with the published settings but for those given, and its training views."""
-    views = charge.open_scene(scene).task("dense").train.for_method()
+    views = charge.open_scene(scene).task("dense").train.for_method(side_inputs)
     settings = method(device="cpu", **settings)
     return new_model(method.model_type, settings, views, torch.device("cpu")), views
 
