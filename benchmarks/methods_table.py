@@ -3,7 +3,7 @@
     python benchmarks/methods_table.py WORK --model Knight.glb [--only dense,sparse,still,mono]
 
 Scenes and runs are kept under WORK, so it can be stopped and started again. `--model` is any animated model
-that the presets were not tuned on; it is stood in the built-in ruins. It takes about two hours on two cores.
+that the presets were not tuned on; it is stood in the built-in ruins. It takes about 90 minutes on two cores.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """The photometric loss of 3D Gaussian Splatting: absolute error, and SSIM with black beyond the border."""
 
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import torch
@@ -15,10 +15,8 @@ from charge.splat.cpu.photometric import C1, C2, loss_and_gradient
 
 def photometric_loss(image: Tensor, truth: Tensor, ssim_weight: float) -> Tensor:
     """Between a float32 (H, W, 3) image from 0 to 1 and a uint8 one."""
-    return _FusedLoss.apply(image, truth, float(ssim_weight))
-
-
-def _loss(image: Tensor, truth: Tensor, ssim_weight: float) -> Tensor:
+    if not image.is_cuda:
+        return _FusedLoss.apply(image, truth, float(ssim_weight))
     error = (image - truth / 255).abs().mean()
     return error.lerp(1 - ssim_map(image, truth).mean(), ssim_weight) if ssim_weight else error
 
@@ -39,46 +37,13 @@ def _window(device: torch.device) -> Tensor:
     return torch.tensor(WINDOW_WEIGHTS, device=device).view(1, 1, -1, 1).repeat(12, 1, 1, 1)
 
 
-class _RecordedLoss:
-    """The loss and its gradient as one CUDA graph. Launching its small kernels takes longer than they do."""
-
-    def __init__(self, shape: torch.Size, ssim_weight: float, device: torch.device) -> None:
-        self._image = torch.zeros(shape, device=device, requires_grad=True)
-        self._truth = torch.zeros(shape, device=device, dtype=torch.uint8)
-        self._graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
-
-        @torch.enable_grad()
-        def compute() -> tuple[Tensor, Tensor]:
-            loss = _loss(self._image, self._truth, ssim_weight)
-            return loss.detach(), torch.autograd.grad(loss, self._image)[0]
-
-        stream.wait_stream(torch.cuda.current_stream(device))
-        with torch.cuda.stream(stream):
-            compute()  # Libraries set themselves up on first use, which cannot be recorded.
-            with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
-                self._outputs = compute()
-
-    def __call__(self, image: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-        self._image.detach().copy_(image)
-        self._truth.copy_(truth)
-        self._graph.replay()
-        return self._outputs[0].clone(), self._outputs[1].clone()
-
-
-_recorded_loss = lru_cache(4)(_RecordedLoss)
-
-
 class _FusedLoss(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, image: Tensor, truth: Tensor, ssim_weight: float) -> Tensor:
-        if image.is_cuda:
-            loss, gradient = _recorded_loss(image.shape, ssim_weight, image.device)(image, truth)
-        else:
-            pixels, true_pixels = arrays(image, truth)
-            value, array = loss_and_gradient(pixels, true_pixels, ssim_weight)
-            loss, gradient = image.new_tensor(value), torch.from_numpy(array)
-        ctx.save_for_backward(gradient)
-        return loss
+        pixels, true_pixels = arrays(image, truth)
+        loss, gradient = loss_and_gradient(pixels, true_pixels, ssim_weight)
+        ctx.save_for_backward(torch.from_numpy(gradient))
+        return image.new_tensor(loss)
 
     @staticmethod
     @once_differentiable

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from charge.data.view import View
 from charge.errors import ChargeError
-from charge.runtime.memory import reuse_freed_memory
 from charge.runtime.progress import progress
 from charge.splat.clip import Clip
 from charge.splat.frames import Frame, Frames
@@ -45,7 +44,6 @@ def train(
     model: Model, views: Sequence[View], checkpoint: Callable[[], None], title: str = "Training"
 ) -> None:
     """Take the model's remaining steps, and call `checkpoint` at moments from which they repeat exactly."""
-    reuse_freed_memory()
     steps = model.settings.steps
     frames = Frames(views, model.clip, model.device, model.settings.cache_mb << 20)
     batches = (model.batch(step, frames.times) for step in range(model.step + 1, steps + 1))

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from charge.geometry.camera import Camera
+from charge.runtime.memory import reuse_freed_memory
 from charge.splat.cpu import bands, blending, harmonics, projection
 from charge.splat.gaussians import Footprints, Gaussians
 
@@ -18,6 +19,7 @@ def project(
     gaussians: Gaussians, camera: Camera, degree: int, near_z: float, blur_px2: float, compensate_blur: bool
 ) -> tuple[Footprints, Tensor | None]:
     """The footprints, and the harmonics' colours if there are any."""
+    reuse_freed_memory()
     optics = projection.Optics.of(camera, near_z, blur_px2, compensate_blur)
     geometry = gaussians.means, gaussians.quaternions, gaussians.scales, gaussians.opacities
     *footprints, colours = _Project.apply(optics, degree, gaussians.harmonics, *geometry)
