@@ -62,12 +62,17 @@ def call_renderer(render: RenderFunction, view: View, factor: int) -> np.ndarray
     return _conform(render(view.camera, view.time), view, factor, f"The render of {view.name}").copy()
 
 
+def as_array(values: Any) -> np.ndarray:
+    """What a method returned. A torch tensor may be on a GPU, or need gradients."""
+    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+
+
 def depth_path(folder: Path, view: View) -> Path:
     return modality_path(folder / view.name, "depth")
 
 
 def conform_depth(depth_z: Any, view: View, factor: int, source: object) -> np.ndarray:
-    depth_z = np.array(depth_z.detach().cpu() if hasattr(depth_z, "detach") else depth_z, np.float32)
+    depth_z = as_array(depth_z).astype(np.float32)
     depth_z = depth_z[..., 0] if depth_z.shape[2:] == (1,) else depth_z
     if depth_z.shape == (view.camera.height, view.camera.width):
         return depth_z
@@ -78,9 +83,7 @@ def conform_depth(depth_z: Any, view: View, factor: int, source: object) -> np.n
 
 def _conform(image: Any, view: View, factor: int, source: object) -> np.ndarray:
     """Accept a render at the scored size, or at the stored size, which is then reduced as the truth is."""
-    if hasattr(image, "detach"):  # a torch tensor, which may be on a GPU or need gradients
-        image = image.detach().cpu()
-    pixels = np.asarray(image)
+    pixels = as_array(image)
     if pixels.ndim not in (2, 3) or np.atleast_3d(pixels).shape[2] > 4:
         found = f"has the shape {pixels.shape}" if pixels.ndim else f"is {type(image).__name__}"
         raise ChargeError(f"{source} {found}. Give an (H, W, 3) array, with the channels last.")

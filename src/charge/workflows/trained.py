@@ -17,6 +17,7 @@ from charge.geometry.camera import Camera
 from charge.methods.registry import find_method, require_method
 from charge.metrics.image import to_uint8
 from charge.runtime.progress import progress
+from charge.scoring.renders import as_array
 from charge.workflows.run_record import MODEL_NAME, RECORD_NAME, RunRecord, read_record
 
 _VIDEO_FPS = 30
@@ -42,8 +43,7 @@ class TrainedRun:
 
     def render(self, camera: Camera, time: float) -> np.ndarray:
         """uint8 (H, W, 3), as `charge run` would save it."""
-        image = self.method.render(camera, time)
-        return to_uint8(np.asarray(image.detach().cpu() if hasattr(image, "detach") else image))
+        return to_uint8(as_array(self.method.render(camera, time)))
 
     def export_ply(self, path: str | os.PathLike[str], time: float) -> None:
         if not hasattr(self.method, "export_ply"):

@@ -12,9 +12,7 @@ from charge.splat.conventions import MIN_ALPHA
 from charge.splat.cpu.lane_memory import ROWS, load, load_column, store, store_column
 from charge.splat.cpu.lanes import ceil as ceil_lanes
 from charge.splat.cpu.lanes import inlined, log, maximum, minimum, sqrt, where
-from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range, team_kernel
-
-Arrays = tuple[np.ndarray, ...]
+from charge.splat.cpu.threads import ROWS_PER_TASK, Arrays, shared_range, team_kernel
 
 BAND_ROWS = 8
 LINE = 16  # floats in a cache line. Rows that are reached at random fill whole ones

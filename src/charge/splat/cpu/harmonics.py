@@ -11,10 +11,8 @@ import numpy as np
 
 from charge.splat.cpu.lane_memory import fill, load, load_first, prefetch, store_first
 from charge.splat.cpu.lanes import inlined, total, where
-from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range, team_kernel
+from charge.splat.cpu.threads import ROWS_PER_TASK, Arrays, shared_range, team_kernel
 from charge.splat.cpu.vectors import Vector, dot, mix, times
-
-Arrays = tuple[np.ndarray, ...]
 
 _WIDTH = 48
 _LANES = 16

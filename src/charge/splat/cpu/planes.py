@@ -9,9 +9,8 @@ import numpy as np
 
 from charge.splat.cpu.lane_memory import load, store
 from charge.splat.cpu.lanes import inlined, total
-from charge.splat.cpu.threads import ROWS_PER_TASK, shared_range, team_kernel
+from charge.splat.cpu.threads import ROWS_PER_TASK, Arrays, shared_range, team_kernel
 
-Arrays = tuple[np.ndarray, ...]
 LANES = 16
 
 

@@ -16,6 +16,8 @@ from numba.extending import lower_builtin, models, register_model
 from charge.metrics.compiled import kernel
 from charge.splat.cpu.lanes import intrinsic
 
+Arrays = tuple[np.ndarray, ...]
+
 ROWS_PER_TASK = 512  # of Gaussians
 _MOST_LOOPS = 8  # in one kernel, each with a counter of its own
 # After each of its operations PyTorch's OpenMP threads spin for a while, and would take the cores from any
