@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -53,3 +54,17 @@ def video_scene(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """One moving camera, which looks at a ball that rolls across the floor."""
     path = [lambda frame: (0.7 * frame - 4, 12 + 0.03 * (frame - 6) ** 2)]
     return write_painted_scene(tmp_path_factory.mktemp("video"), range(12), path, things=ROLLING)
+
+
+# Not for the whole session: Playwright keeps an event loop running, which would stop Dask from starting one.
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium, as a Playwright browser. It draws WebGL in software."""
+    executable = shutil.which("chromium")
+    if not executable:
+        pytest.skip("needs chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    flags = ["--disable-quic", "--disable-background-networking", "--enable-unsafe-swiftshader"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=flags)

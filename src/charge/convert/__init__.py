@@ -1,0 +1,1 @@
+"""The official release, other data sets, and the layouts that other code reads."""
