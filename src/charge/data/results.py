@@ -58,6 +58,7 @@ class MethodRun(msgspec.Struct, kw_only=True):
     fit_s: float = 0.0
     render_s: float = 0.0
     peak_memory_mb: float | None = None
+    model_size_mb: float | None = None  # of the saved model's files; None if the method saves none
     device: str = "cpu"
 
 
@@ -85,6 +86,16 @@ class Result(msgspec.Struct, kw_only=True):
     notes: list[str]
     provenance: Provenance
     views: list[dict[str, Any]]  # name, camera, frame, and each key of the summary
+
+
+class Hole(msgspec.Struct, frozen=True):
+    """A job that was asked for and has no result."""
+
+    method: str
+    scene: str
+    task: str
+    seed: int
+    reason: str
 
 
 def read_result(path: Path) -> Result:
