@@ -8,6 +8,7 @@ import msgspec
 from charge.data.files import read_versioned_json
 
 RESULT_FORMAT_VERSION = 1
+HOLES_NAME = "holes.json"
 
 
 class Protocol(msgspec.Struct, kw_only=True):
@@ -96,6 +97,14 @@ class Hole(msgspec.Struct, frozen=True):
     task: str
     seed: int
     reason: str
+    static: bool = False  # a job of the static benchmark
+
+
+class Holes(msgspec.Struct, kw_only=True):
+    """The file that keeps a suite's holes beside its results."""
+
+    format_version: int = RESULT_FORMAT_VERSION
+    holes: list[Hole]
 
 
 def read_result(path: Path) -> Result:
