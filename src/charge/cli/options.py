@@ -59,6 +59,10 @@ DeviceOption = Annotated[
     str | None,
     Option("--device", metavar="DEVICE", help="cpu, cuda or cuda:N. By default a GPU, if there is one."),
 ]
+SchedulerOption = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Spread the work over the Dask cluster at this address."),
+]
 JsonOption = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else, on stdout.")]
 
 

@@ -1,7 +1,7 @@
 """`charge score`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -24,6 +24,7 @@ def score(
     lpips: options.LpipsOption = "vgg",
     lpips_weights: options.LpipsWeightsOption = None,
     device: options.DeviceOption = None,
+    scheduler: options.SchedulerOption = None,
 ) -> None:
     """Score anyone's renders of a task's test views."""
     from charge.data.files import require_writable, write_json
@@ -31,9 +32,19 @@ def score(
     views = charge.open_scene(scene).task(task, options.parse_frames(frames), downscale)
     if out:
         require_writable(out)
-    result = charge.score(
-        views, renders, metrics=metrics, ssim=ssim, lpips=lpips, lpips_weights=lpips_weights, device=device
-    )
+    chosen: dict[str, Any] = {
+        "metrics": metrics,
+        "ssim": ssim,
+        "lpips": lpips,
+        "lpips_weights": lpips_weights,
+        "device": device,
+    }
+    if scheduler:
+        from charge.workflows.cluster import score_on_cluster
+
+        result = score_on_cluster(views, renders, scheduler, **chosen)
+    else:
+        result = charge.score(views, renders, **chosen)
     if out:
         write_json(out, result)
     options.show_result(result, as_json)

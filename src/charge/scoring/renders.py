@@ -1,16 +1,14 @@
 """A method's renders, from a folder or from memory, as 8-bit RGB at the size that is scored."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from charge.data.images import as_rgb, read_picture
-from charge.data.modalities import downscale, modality_path, require_whole
-from charge.data.npy import read_npy
+from charge.data.images import as_rgb
+from charge.data.modalities import downscale, modality_path
 from charge.data.view import View
 from charge.errors import ChargeError
 from charge.geometry.camera import Camera
@@ -19,47 +17,13 @@ from charge.runtime.progress import notify
 
 RenderFunction = Callable[[Camera, float], Any]
 
-RENDER_SUFFIXES = (".png", ".webp", ".jpg", ".jpeg", ".npy")
 _SUSPICIOUS_FLOAT = 32
-
-
-def find_renders(folder: Path, views: Sequence[View]) -> list[Path]:
-    """Each view's one file. Other files in the folder are ignored."""
-    if not folder.is_dir():
-        raise ChargeError(
-            f"{folder} is not a folder. Name the one that holds <camera>/frame_0416.png renders."
-        )
-    listings: dict[str, dict[str, list[Path]]] = {}
-    found, missing = [], []
-    for view in views:
-        expected = folder / view.name
-        if view.camera_name not in listings:
-            listings[view.camera_name] = _images_by_stem(expected.parent)
-        candidates = listings[view.camera_name].get(expected.stem, [])
-        if len(candidates) > 1:
-            raise ChargeError(f"{' and '.join(map(str, candidates))} are renders of one view. Keep only one.")
-        found += candidates
-        if not candidates:
-            missing.append(expected)
-    if missing:
-        raise ChargeError(
-            f"{missing[0]} is missing ({len(missing)} of {len(views)} test views have no render). "
-            "Render every test view, or ask for a part with --frames."
-        )
-    for path in found:
-        require_whole(path)
-    return found
-
-
-def read_render(path: Path, view: View, factor: int) -> tuple[np.ndarray, str | None]:
-    """The render, and the name of its format if that is lossy."""
-    pixels, lossy_format = (read_npy(path), None) if path.suffix.lower() == ".npy" else read_picture(path)
-    return _conform(pixels, view, factor, path), lossy_format
 
 
 def call_renderer(render: RenderFunction, view: View, factor: int) -> np.ndarray:
     """The render is copied, since a renderer may reuse its buffer while other threads still read it."""
-    return _conform(render(view.camera, view.time), view, factor, f"The render of {view.name}").copy()
+    image = render(view.camera, view.time)
+    return conform_render(image, view, factor, f"The render of {view.name}").copy()
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -81,7 +45,7 @@ def conform_depth(depth_z: Any, view: View, factor: int, source: object) -> np.n
     return downscale("depth", depth_z, factor)
 
 
-def _conform(image: Any, view: View, factor: int, source: object) -> np.ndarray:
+def conform_render(image: Any, view: View, factor: int, source: object) -> np.ndarray:
     """Accept a render at the scored size, or at the stored size, which is then reduced as the truth is."""
     pixels = as_array(image)
     if pixels.ndim not in (2, 3) or np.atleast_3d(pixels).shape[2] > 4:
@@ -109,11 +73,3 @@ def _warn_of_range() -> None:
     notify(
         "Warning: a float render goes far above 1, and is clipped. If its range is 0 to 255, divide by 255."
     )
-
-
-def _images_by_stem(folder: Path) -> dict[str, list[Path]]:
-    images = defaultdict(list)
-    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if path.suffix.lower() in RENDER_SUFFIXES:
-            images[path.stem].append(path)
-    return images

@@ -2,43 +2,30 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from functools import cache, partial
-from itertools import chain, pairwise
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
-import numpy as np
-
 from charge.data.modalities import require_whole
-from charge.data.npy import read_npy
 from charge.data.results import Protocol, Provenance, Result
 from charge.data.scene import Task
-from charge.data.view import View
 from charge.errors import ChargeError
 from charge.metrics.beyond import depth_error
-from charge.metrics.image import compare_images, mask_box
-from charge.runtime.parallel import map_threaded, usable_cores
+from charge.runtime.parallel import usable_cores
 from charge.runtime.progress import describe_duration, notify, progress
-from charge.scoring.beyond import SeenPixels, flicker_between, require_truth
+from charge.scoring.beyond import require_truth
+from charge.scoring.comparison import Comparison, Distance
 from charge.scoring.lpips_cache import CachedLpips
 from charge.scoring.protocol import METRIC_KEYS, METRICS, PROTOCOL_VERSION, Settings
-from charge.scoring.renders import (
-    RenderFunction,
-    call_renderer,
-    conform_depth,
-    depth_path,
-    find_renders,
-    read_render,
-)
+from charge.scoring.render_sources import RenderCalls, RenderFiles, find_renders
+from charge.scoring.renders import RenderFunction
+from charge.scoring.slices import Slice, SliceScores, in_order
 from charge.scoring.summary import coverage_of, means, means_by_camera_kind, peak_memory_mb, versions
 from charge.scoring.truth import has_modality, positive_depth, refuse_zero_one_masks, true_fov_overlap
 
 Renders = str | os.PathLike[str] | RenderFunction
-_Loader = Callable[[], tuple[np.ndarray, str | None]]
-_Distance = Callable[[np.ndarray, np.ndarray], float]
 
 # Core-seconds per megapixel on a recent x86 core, only to tell minutes from hours. LPIPS includes -D.
 _DECODE_AND_COMPARE_S = 0.04
@@ -64,7 +51,10 @@ def score(
 
 
 class Scorer:
-    """Creating one checks the task's files, so that a fault is found before any long work."""
+    """Creating one checks the task's files, so that a fault is found before any long work.
+
+    `score` is `split`, `score_slice` and `combine` in one process. A scorer can be sent to others.
+    """
 
     def __init__(
         self, task: Task, settings: Settings, lpips_weights: str | os.PathLike[str] | None, device: str | None
@@ -78,18 +68,20 @@ class Scorer:
                 f"{task.scene.root} has no test views of {task.name} here. Render its test cameras."
             )
         require_truth(task, settings.metrics)
-        self._seen = SeenPixels(task) if "psnr_seen" in settings.metrics else None
         self._compares_images = not {"fov_overlap", "depth_error"}.issuperset(settings.metrics)
-        self._has_masks = self._compares_images and self._check_images()
+        has_masks = self._compares_images and self._check_images()
         has_overlap = "fov_overlap" in settings.metrics and self._check_depth()
         self._keys = [
             key
             for metric in settings.metrics
             for key in METRIC_KEYS[metric]
-            if (has_overlap if key == "fov_overlap" else self._has_masks or key == metric)
+            if (has_overlap if key == "fov_overlap" else has_masks or key == metric)
         ]
         if not self._keys:
             raise ChargeError(f"{task.scene.root}: {self._notes[-1]} Choose another metric.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_lpips": None}  # Each process loads its own network, on its own device.
 
     def expected_s(self) -> float:
         sizes = self._task.test.image_sizes
@@ -106,38 +98,99 @@ class Scorer:
         self, renders: Renders, lpips_cache: Path | None = None, render_depth: RenderFunction | None = None
     ) -> Result:
         started = monotonic()
+        count = len(self._task.test)
+        (whole,) = self.split(renders, count, render_depth)
+        notify(f"Scoring {count} views, expected to take about {describe_duration(self.expected_s())}")
+        return self.combine([self.score_slice(whole, lpips_cache)], renders, monotonic() - started)
+
+    def split(self, renders: Renders, size: int, render_depth: RenderFunction | None = None) -> list[Slice]:
+        """Slices of at most `size` views. Every render file is found and checked first."""
         test = self._task.test
-        rows = [{"name": view.name, "camera": view.camera_name, "frame": view.frame} for view in test]
-        loaders = self._loaders(renders) if self._compares_images else None
-        notify(f"Scoring {len(test)} views, expected to take about {describe_duration(self.expected_s())}")
-        # The quick metric goes first, so that a bad depth file does not waste hours of LPIPS.
-        overlaps = true_fov_overlap(self._task) if "fov_overlap" in self._keys else None
-        if "depth_error" in self._keys:
-            for row, view in zip(rows, test, strict=True):
-                row["depth_error"] = depth_error(
-                    self._depth_of(view, renders, render_depth), positive_depth(view)
-                )
-        lossy_formats: Counter[str | None] = Counter()
-        if loaders is not None:
-            distance = self._network() if "lpips" in self._keys else None
-            if distance and lpips_cache:
-                distance = CachedLpips(distance, str(distance.description), lpips_cache)
-            jobs: Iterator[Any] = pairwise(chain([None], zip(test, map(cache, loaders), strict=True)))
-            compared = map_threaded(lambda job: self._compare(job[1][0], job[1][1], job[0], distance), jobs)
-            with progress("Scoring", len(test)) as advance:
-                for row, (scores, lossy_format) in zip(rows, compared, strict=True):
-                    row.update((key, scores[key]) for key in self._keys if key in scores)
-                    lossy_formats[lossy_format] += 1
-                    advance()
-        if overlaps is not None:
-            for row, overlap in zip(rows, overlaps.tolist(), strict=True):
-                row["fov_overlap"] = overlap
-        notes = [
-            f"{count} of {len(test)} renders were {name}, whose compression changes the scores."
-            for name, count in lossy_formats.items()
-            if name
+        source: RenderCalls | RenderFiles
+        if callable(renders):
+            source = RenderCalls(renders, render_depth)
+        else:
+            folder = Path(renders).absolute()
+            source = RenderFiles(
+                folder, find_renders(folder, test) if self._compares_images else {}, render_depth
+            )
+        return [
+            Slice(range(len(test))[start : start + size], source.of(test[max(start - 1, 0) : start + size]))
+            for start in range(0, len(test), size)
         ]
-        return self._result(rows, renders, notes, monotonic() - started)
+
+    def score_slice(self, part: Slice, lpips_cache: Path | None = None) -> SliceScores:
+        views = self._task.test[part.rows.start : part.rows.stop]
+        scores: list[dict[str, Any]] = [{} for _ in part.rows]
+        # The quick metrics go first, so that a bad depth file does not waste hours of LPIPS.
+        if "fov_overlap" in self._keys:
+            for row, overlap in zip(scores, true_fov_overlap(self._task, part.rows).tolist(), strict=True):
+                row["fov_overlap"] = overlap
+        if "depth_error" in self._keys:
+            for row, view in zip(scores, views, strict=True):
+                depth_z = part.renders.depth(view, self._task.downscale)
+                row["depth_error"] = depth_error(depth_z, positive_depth(view))
+        remarks: Counter[str] = Counter()
+        if self._compares_images:
+            comparison = Comparison(self._task, self._keys, self._settings.ssim, self._distance(lpips_cache))
+            with progress("Scoring", len(views)) as advance:
+                for row, (compared, remark) in zip(scores, comparison.of_slice(part), strict=True):
+                    row.update(compared)
+                    remarks.update([remark] if remark else [])
+                    advance()
+        return SliceScores(
+            rows=part.rows,
+            views=[
+                {"name": view.name, "camera": view.camera_name, "frame": view.frame}
+                | {key: row[key] for key in self._keys}
+                for view, row in zip(views, scores, strict=True)
+            ],
+            remarks=dict(remarks),
+            lpips_network=self._lpips.description if self._lpips else None,
+            device=self._lpips.device if self._lpips else "cpu",
+            versions=versions(),
+            peak_memory_mb=peak_memory_mb(),
+        )
+
+    def combine(self, parts: Sequence[SliceScores], renders: Renders, seconds: float) -> Result:
+        """The result of all the slices, in any order. `seconds` is how long the whole took."""
+        task, settings = self._task, self._settings
+        parts = in_order(parts, len(task.test))
+        rows = [row for part in parts for row in part.views]
+        remarks = sum((Counter(part.remarks) for part in parts), Counter[str]())
+        notes = [f"{count} of {len(rows)} renders {remark}." for remark, count in remarks.items()]
+        return Result(
+            scene=Path(os.path.abspath(task.scene.root)).name,  # noqa: PTH100 (a link keeps its own name)
+            task=task.name,
+            summary=means(rows, self._keys),
+            null_views={key: sum(row[key] is None for row in rows) for key in self._keys},
+            by_camera_kind=means_by_camera_kind(rows, self._keys, task.name),
+            protocol=Protocol(
+                id=settings.protocol_id(task.downscale),
+                version=PROTOCOL_VERSION,
+                downscale=task.downscale,
+                ssim=settings.ssim,
+                lpips=settings.lpips,
+                metrics=list(settings.metrics),
+                image_sizes=task.test.image_sizes,
+                view_set=task.test.digest(),
+                train_view_set=task.train.digest(),
+                lpips_network=parts[0].lpips_network,
+            ),
+            coverage=coverage_of(task),
+            notes=self._notes + notes,
+            provenance=Provenance(
+                created=datetime.now(UTC).isoformat(timespec="seconds"),
+                versions=parts[0].versions,
+                scene_path=str(task.scene.root.absolute()),
+                renders_path=None if callable(renders) else str(Path(renders).absolute()),
+                device=", ".join(sorted({part.device for part in parts})),
+                threads=usable_cores(),
+                score_s=round(seconds, 3),
+                peak_memory_mb=max(filter(None, (part.peak_memory_mb for part in parts)), default=None),
+            ),
+            views=rows,
+        )
 
     def _check_images(self) -> bool:
         for view in self._task.test:
@@ -162,90 +215,8 @@ class Scorer:
             self._lpips = Lpips(self._settings.lpips, self._weights, self._device)
         return self._lpips
 
-    def _loaders(self, renders: Renders) -> Iterator[_Loader]:
-        test, factor = self._task.test, self._task.downscale
-        if not callable(renders):
-            paths = find_renders(Path(renders), test)
-            return (partial(read_render, path, view, factor) for path, view in zip(paths, test, strict=True))
-
-        def render_now(view: View) -> _Loader:
-            rgb = call_renderer(renders, view, factor)  # on the caller's thread: few are thread-safe
-            return lambda: (rgb, None)
-
-        return map(render_now, test)
-
-    def _compare(
-        self,
-        view: View,
-        load_render: _Loader,
-        earlier: tuple[View, _Loader] | None,
-        distance: _Distance | None,
-    ) -> tuple[dict[str, float | None], str | None]:
-        render, lossy_format = load_render()
-        truth = view.rgb()
-        mask = view.dynamic_mask() if self._has_masks else None
-        zero_padded = self._settings.ssim == "zero-padded"
-        scores = compare_images(truth, render, mask, ssim="ssim" in self._keys, zero_padded=zero_padded)
-        if distance:
-            scores["lpips"] = distance(truth, render)
-        if distance and mask is not None:
-            box = mask_box(mask)
-            if box and truth[box].shape == truth.shape:
-                scores["lpips_d"] = scores["lpips"]
-            else:
-                scores["lpips_d"] = distance(truth[box], render[box]) if box else None
-        if self._seen:
-            scores |= self._seen.scores(view, truth, render)
-        if "flicker" in self._keys:
-            scores["flicker"] = (
-                flicker_between(view, render, earlier[0], earlier[1]()[0]) if earlier else None
-            )
-        return scores, lossy_format
-
-    def _depth_of(self, view: View, renders: Renders, render_depth: RenderFunction | None) -> np.ndarray:
-        factor = self._task.downscale
-        if render_depth:
-            return conform_depth(
-                render_depth(view.camera, view.time), view, factor, f"The depth of {view.name}"
-            )
-        if callable(renders):
-            raise ChargeError("depth_error needs depth. Give render_depth, a function of camera and time.")
-        path = depth_path(Path(renders), view)
-        return conform_depth(read_npy(path), view, factor, path)
-
-    def _result(
-        self, rows: list[dict[str, Any]], renders: Renders, notes: list[str], seconds: float
-    ) -> Result:
-        task, settings = self._task, self._settings
-        return Result(
-            scene=Path(os.path.abspath(task.scene.root)).name,  # noqa: PTH100 (a link keeps its own name)
-            task=task.name,
-            summary=means(rows, self._keys),
-            null_views={key: sum(row[key] is None for row in rows) for key in self._keys},
-            by_camera_kind=means_by_camera_kind(rows, self._keys, task.name),
-            protocol=Protocol(
-                id=settings.protocol_id(task.downscale),
-                version=PROTOCOL_VERSION,
-                downscale=task.downscale,
-                ssim=settings.ssim,
-                lpips=settings.lpips,
-                metrics=list(settings.metrics),
-                image_sizes=task.test.image_sizes,
-                view_set=task.test.digest(),
-                train_view_set=task.train.digest(),
-                lpips_network=self._lpips.description if self._lpips else None,
-            ),
-            coverage=coverage_of(task),
-            notes=self._notes + notes,
-            provenance=Provenance(
-                created=datetime.now(UTC).isoformat(timespec="seconds"),
-                versions=versions(),
-                scene_path=str(task.scene.root.absolute()),
-                renders_path=None if callable(renders) else str(Path(renders).absolute()),
-                device=self._lpips.device if self._lpips else "cpu",
-                threads=usable_cores(),
-                score_s=round(seconds, 3),
-                peak_memory_mb=peak_memory_mb(),
-            ),
-            views=rows,
-        )
+    def _distance(self, cache_path: Path | None) -> Distance | None:
+        if "lpips" not in self._keys:
+            return None
+        network = self._network()
+        return CachedLpips(network, str(network.description), cache_path) if cache_path else network

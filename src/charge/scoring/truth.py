@@ -44,9 +44,9 @@ def refuse_zero_one_masks(views: Iterable[View]) -> None:
         )
 
 
-def true_fov_overlap(task: Task) -> np.ndarray:
+def true_fov_overlap(task: Task, rows: range | None = None) -> np.ndarray:
     test = [(view.camera, partial(positive_depth, view)) for view in task.test]
-    return fov_overlap(test, [view.camera for view in task.train])
+    return fov_overlap(test, [view.camera for view in task.train])[rows or slice(None)]
 
 
 def positive_depth(view: View) -> np.ndarray:
