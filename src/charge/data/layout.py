@@ -20,7 +20,7 @@ def _mono(trajectory: str) -> TaskFiles:
     return TaskFiles("Mono", f"transforms_train_{trajectory}.json", f"transforms_test_{trajectory}.json")
 
 
-TASKS: dict[str, TaskFiles] = {
+RELEASE_TASKS: dict[str, TaskFiles] = {
     "dense": TaskFiles("Dense", "transforms_train.json", "transforms_test.json"),
     "sparse-3": _sparse(3),
     "sparse-6": _sparse(6),
@@ -30,6 +30,10 @@ TASKS: dict[str, TaskFiles] = {
     "mono-random-walk-fast": _mono("RandomWalkFast"),
     "mono-random-walk-slow": _mono("RandomWalkSlow"),
 }
+IMPORTED_TASK = "default"  # the one task of another data set
+TASKS = RELEASE_TASKS | {
+    IMPORTED_TASK: TaskFiles("Imported", "transforms_train.json", "transforms_test.json")
+}
 
 
 def frame_name(frame_id: int) -> str:
@@ -38,6 +42,8 @@ def frame_name(frame_id: int) -> str:
 
 def camera_kind(camera_name: str, task: str) -> str:
     """A label for breakdowns. `Dense_01_02` is `Dense`, and in a Mono task it is `fixed`."""
+    if task == IMPORTED_TASK:
+        return "camera"
     if task.startswith("mono"):
         for kind, words in (("orbit", ("orbit",)), ("stereo", ("left", "right")), ("fixed", ("dense",))):
             if any(word in camera_name.lower() for word in words):

@@ -1,7 +1,7 @@
-"""The manifest that marks a scene as rendered by Charge. A scene without one is the official release."""
+"""The manifest that marks a scene as rendered or imported. A scene without one is the official release."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -10,6 +10,9 @@ from charge.errors import ChargeError
 
 MANIFEST_NAME = "charge.json"
 SCENE_FORMAT_VERSION = 1
+
+_Level = Annotated[int, msgspec.Meta(ge=0, le=255)]
+Colour = tuple[_Level, _Level, _Level]
 
 CONVENTIONS = {
     "world": "Z up, metres",
@@ -26,6 +29,17 @@ class SceneObject(msgspec.Struct, frozen=True):
     dynamic: bool
 
 
+class Origin(msgspec.Struct, kw_only=True):
+    """Where an imported scene came from, and what was done to it."""
+
+    format: str
+    source_digest: str
+    options: dict[str, Any]  # those that the user gave
+    background: Colour | None  # that translucent images were put over
+    up: tuple[float, float, float]  # in the data set's own world, which is kept
+    notes: list[str]
+
+
 class Manifest(msgspec.Struct, kw_only=True):
     format_version: int = SCENE_FORMAT_VERSION
     charge_version: str
@@ -37,6 +51,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     task_cameras: dict[str, tuple[int, int]] = {}
     rig: dict[str, Any] = {}
     render: dict[str, Any] = {}
+    imported: Origin | None = None
 
 
 def read_manifest(scene_root: Path) -> Manifest | None:

@@ -70,6 +70,7 @@ def _vectors(suffix: str, channels: int, encode: Callable[[np.ndarray], bytes]) 
     return Modality(suffix, np.float32, (channels,), encode, read, in_release=False)
 
 
+# What a render writes for every view.
 MODALITIES: dict[str, Modality] = {
     "rgb": Modality(".png", np.uint8, (3,), encode_png, read_rgb),
     "depth": Modality("_depth.npy", np.float32, (), encode_npy, _read_depth),
@@ -80,19 +81,23 @@ MODALITIES: dict[str, Modality] = {
     "segmentation": Modality("_segmentation.png", np.uint16, (), encode_png, read_ids),
     "dynamic_mask": Modality("_dyn_mask.png", np.bool_, (), _encode_mask, read_mask),
 }
+# With those that only an imported data set has.
+ALL_MODALITIES = MODALITIES | {
+    "covisibility": Modality("_covisible.png", np.bool_, (), _encode_mask, read_mask),
+}
 
 _WHOLE_CHECKS = {".png": png_is_whole, ".npy": npy_is_whole, ".exr": exr_is_whole}
 _READERS: dict[str, Callable[[Path], object]] = {".npy": read_npy, ".exr": partial(read_exr, channels=3)}
 
 
 def modality_path(rgb_path: Path, name: str) -> Path:
-    if name not in MODALITIES:
-        raise ChargeError(f"There is no modality {name!r}. Choose from: {', '.join(MODALITIES)}.")
-    return rgb_path if name == "rgb" else rgb_path.with_name(rgb_path.stem + MODALITIES[name].suffix)
+    if name not in ALL_MODALITIES:
+        raise ChargeError(f"There is no modality {name!r}. Choose from: {', '.join(ALL_MODALITIES)}.")
+    return rgb_path if name == "rgb" else rgb_path.with_name(rgb_path.stem + ALL_MODALITIES[name].suffix)
 
 
 def write_modality(rgb_path: Path, name: str, array: np.ndarray) -> None:
-    modality = MODALITIES[name]
+    modality = ALL_MODALITIES[name]
     if array.ndim < 2 or array.shape[2:] != modality.channels:
         raise ValueError(f"{name} cannot have the shape {array.shape}")
     array = array.astype(modality.dtype, casting="same_kind", copy=False)

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from charge.data.layout import RELEASE_FPS, TASKS
-from charge.data.manifest import Manifest, read_manifest
+from charge.data.layout import IMPORTED_TASK, RELEASE_FPS, TASKS
+from charge.data.manifest import Manifest, Origin, read_manifest
 from charge.data.transforms import Transforms, no_transforms, read_transforms
 from charge.data.view import Views, ViewSource
 from charge.errors import ChargeError
+
+_FEWEST_SPARSE, _MOST_SPARSE = 1.5, 9  # training views an instant, on average
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,14 @@ class Task:
     frames: list[int]  # the frame ids that were selected
     stored_frames: int  # how many the scene holds for this task
 
+    @property
+    def kind(self) -> str:
+        """`dense`, `sparse` or `mono`. An imported task is judged by its training views at one instant."""
+        if self.name != IMPORTED_TASK:
+            return self.name.partition("-")[0]
+        at_once = len(self.train) / max(len(self.train.frames), 1)
+        return "mono" if at_once < _FEWEST_SPARSE else "sparse" if at_once <= _MOST_SPARSE else "dense"
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:
@@ -32,6 +42,10 @@ class Scene:
     @property
     def fps(self) -> float:
         return self.manifest.fps if self.manifest else RELEASE_FPS
+
+    @property
+    def imported(self) -> Origin | None:
+        return self.manifest.imported if self.manifest else None
 
     @property
     def task_names(self) -> list[str]:
@@ -64,7 +78,8 @@ class Scene:
         if not 1 <= downscale <= shortest_side:
             raise ChargeError(f"--downscale is {downscale}. For {self.root}, choose 1 to {shortest_side}.")
         # Absolute, because a method may change the working directory.
-        source = ViewSource(self.root.absolute(), self.fps, self.manifest is None, downscale)
+        background = self.imported.background if self.imported else None
+        source = ViewSource(self.root.absolute(), self.fps, self.manifest is None, downscale, background)
 
         def views(side: Transforms) -> Views:
             return Views(source, side.select(np.isin(side.frames, chosen)))
@@ -77,7 +92,7 @@ class Scene:
 
     def _no_such_task(self, name: str) -> ChargeError:
         choice = f"This scene's tasks: {', '.join(self.task_names) or 'none'}."
-        if name not in TASKS:
+        if name not in TASKS or (name == IMPORTED_TASK) != bool(self.imported):
             return ChargeError(f"{self.root}: unknown task {name!r}. {choice}")
         missing = next(path for path in self._transforms_paths(name) if not path.exists())
         if self.manifest and missing.parent.is_dir():
@@ -95,6 +110,11 @@ def open_scene(path: str | os.PathLike[str]) -> Scene:
             f"{root} is not a folder. Name a scene: the folder that holds Dense, Sparse or Mono."
         )
     scene = Scene(root, read_manifest(root))
+    files = TASKS[IMPORTED_TASK]
+    if scene.imported and not (root / files.setup / files.train).exists():  # which an import writes last
+        raise ChargeError(
+            f"{root} has no {files.train}: its import is unfinished. Run the same command again."
+        )
     if any(next((root / files.setup).glob("transforms_*.json"), None) for files in TASKS.values()):
         return scene
     if scene.manifest:
@@ -103,5 +123,5 @@ def open_scene(path: str | os.PathLike[str]) -> Scene:
         )
     raise ChargeError(
         f"{root} is not a scene: it has no transforms_*.json under Dense, Sparse or Mono. "
-        "Name the folder that holds those."
+        "Name the folder that holds those. For another data set's layout, run `charge import` first."
     )

@@ -32,6 +32,7 @@ class _Record(msgspec.Struct, kw_only=True, gc=False):
     transformation_matrix: tuple[_Row4, _Row4, _Row4, _Row4]
     frame_id: Annotated[int, msgspec.Meta(ge=0, lt=1 << 31)]
     image_path: str
+    time: float | msgspec.UnsetType = msgspec.UNSET  # for imported sets whose frames are unevenly spaced
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class Transforms:
 
     camera_names: np.ndarray  # (N,) str objects
     frames: np.ndarray  # (N,)
+    times_s: np.ndarray  # (N,), NaN where the frame rate gives it
     K: np.ndarray  # (N, 3, 3)
     world_from_camera: np.ndarray  # (N, 4, 4), OpenCV axes
     sizes: np.ndarray  # (N, 2), width then height
@@ -55,18 +57,26 @@ class Transforms:
         # Copies, so that a caller who edits a camera changes no other view.
         return Camera(self.K[row].copy(), self.world_from_camera[row].copy(), *self.sizes[row].tolist())
 
-    def digest(self) -> str:
+    def digest(self, salt: bytes = b"") -> str:
         """Names the set of views, whatever their order, the scene's location or the file's formatting."""
         ordered = self.select(np.lexsort((self.frames, self.camera_names.astype(str))))
-        digest = hashlib.sha256("\0".join(ordered.camera_names).encode())
-        for column in (ordered.frames, ordered.sizes, ordered.K, ordered.world_from_camera):
+        digest = hashlib.sha256("\0".join(ordered.camera_names).encode() + salt)
+        stated_s = ordered.times_s[~np.isnan(ordered.times_s)]
+        for column in (ordered.frames, ordered.sizes, ordered.K, ordered.world_from_camera, stated_s):
             digest.update((np.round(column, 6) + 0.0).astype("<f8").tobytes())
         return digest.hexdigest()[:16]
 
 
-def write_transforms(path: Path, cameras: Mapping[str, Sequence[tuple[int, Camera, str]]]) -> None:
-    """Write camera name -> (frame_id, camera, image path relative to the file's folder)."""
-    records = {name: [_record(*view) for view in views] for name, views in cameras.items()}
+def write_transforms(
+    path: Path,
+    cameras: Mapping[str, Sequence[tuple[int, Camera, str]]],
+    times_s: Mapping[int, float] | None = None,
+) -> None:
+    """Write camera name -> (frame_id, camera, image path relative to the file's folder).
+
+    `times_s` gives each frame's time, where that is not frame_id / fps.
+    """
+    records = {name: [_record(*view, times_s or {}) for view in views] for name, views in cameras.items()}
     write_atomically(path, msgspec.json.encode(records) + b"\n")
 
 
@@ -85,7 +95,7 @@ def no_transforms() -> Transforms:
     return _columns([], [])
 
 
-def _record(frame_id: int, camera: Camera, image_path: str) -> _Record:
+def _record(frame_id: int, camera: Camera, image_path: str, times_s: Mapping[int, float]) -> _Record:
     return _Record(
         pixel_aspect_ratio=round(float(camera.K[0, 0] / camera.K[1, 1]), 9),
         resolution_x=int(camera.width),
@@ -94,6 +104,7 @@ def _record(frame_id: int, camera: Camera, image_path: str) -> _Record:
         transformation_matrix=(swap_blender_and_opencv_axes(camera.world_from_camera) + 0.0).tolist(),
         frame_id=int(frame_id),
         image_path=image_path,
+        time=times_s.get(frame_id, msgspec.UNSET),
     )
 
 
@@ -130,6 +141,7 @@ def _columns(views: Sequence[tuple[str, _Record]], image_paths: Sequence[str]) -
     return Transforms(
         camera_names=np.array([name for name, _ in views], object),
         frames=np.array([record.frame_id for record in records], np.int64),
+        times_s=np.array([np.nan if r.time is msgspec.UNSET else r.time for r in records], float),
         K=np.array([record.K for record in records]).reshape(-1, 3, 3),
         world_from_camera=swap_blender_and_opencv_axes(poses),
         sizes=np.array([(r.resolution_x, r.resolution_y) for r in records], np.int64).reshape(-1, 2),

@@ -1,5 +1,6 @@
 """One camera at one frame, and lazy sequences of them. No file is opened until an array is asked for."""
 
+import math
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,8 @@ from typing import Any, overload
 import numpy as np
 
 from charge.data.layout import frame_name
-from charge.data.modalities import MODALITIES, downscale, modality_path
+from charge.data.manifest import Colour
+from charge.data.modalities import ALL_MODALITIES, downscale, modality_path
 from charge.data.transforms import Transforms
 from charge.errors import ChargeError
 from charge.geometry.camera import Camera
@@ -23,6 +25,7 @@ class ViewSource:
     fps: float
     is_release: bool
     downscale: int = 1
+    background: Colour | None = None
     permitted: frozenset[str] | None = None  # for a method's training views, all that it may read
 
 
@@ -33,7 +36,9 @@ class View:
         full_camera = transforms.camera(row)
         self.camera_name: str = transforms.camera_names[row]
         self.frame = int(transforms.frames[row])
-        self.time = self.frame / source.fps  # seconds
+        stated_s = float(transforms.times_s[row])
+        self.time = self.frame / source.fps if math.isnan(stated_s) else stated_s  # seconds
+        self.background = source.background  # 8-bit; None unless an import put the image over a colour
         self.camera: Camera = full_camera.downscaled(source.downscale)
         self.stored_size = full_camera.width, full_camera.height  # of its files, before any downscaling
         self._source = source
@@ -57,7 +62,7 @@ class View:
         return self.read("rgb")
 
     def depth(self) -> np.ndarray:
-        """float32 (H, W): metres along the optical axis, and inf in the sky."""
+        """float32 (H, W): metres along the optical axis, inf in the sky, and NaN in a sensor's holes."""
         return self.read("depth")
 
     def normals(self) -> np.ndarray:
@@ -84,6 +89,10 @@ class View:
         """bool (H, W)."""
         return self.read("dynamic_mask")
 
+    def covisibility(self) -> np.ndarray:
+        """bool (H, W): the pixels of an imported DyCheck test view that its training video saw."""
+        return self.read("covisibility")
+
     def has(self, modality: str) -> bool:
         """Whether there is a file for `modality` that this view may read."""
         path = self._path(modality)
@@ -104,7 +113,7 @@ class View:
             )
         if not self._knows_form(modality):
             raise self._unknown_form(modality)
-        array = MODALITIES[modality].read(path)
+        array = ALL_MODALITIES[modality].read(path)
         width, height = self.stored_size
         if array.shape[:2] != (height, width):
             raise ChargeError(
@@ -120,11 +129,11 @@ class View:
         return self._source.permitted is None or modality in self._source.permitted
 
     def _knows_form(self, modality: str) -> bool:
-        return MODALITIES[modality].in_release or not self._source.is_release
+        return ALL_MODALITIES[modality].in_release or not self._source.is_release
 
     def _unknown_form(self, modality: str) -> ChargeError:
         rgb_path = self._path("rgb")
-        known = {self._path(name) for name in MODALITIES if self._knows_form(name)}
+        known = {self._path(name) for name in ALL_MODALITIES if self._knows_form(name)}
         unknown = sorted(
             path.name
             for path in rgb_path.parent.glob("*")
@@ -178,12 +187,12 @@ class Views(Sequence[View]):
         return sorted({(w, h) for w, h in (self._transforms.sizes // self._source.downscale).tolist()})
 
     def digest(self) -> str:
-        """A hash of the views' names, frames and cameras."""
-        return self._transforms.digest()
+        """A hash of the views' names, frames, cameras and background."""
+        return self._transforms.digest(bytes(self._source.background or ()))
 
     def for_method(self, side_inputs: Collection[str] = ()) -> "Views":
         """The same views, offering no paths, and no arrays but RGB and `side_inputs`."""
-        permitted = frozenset({"rgb", *side_inputs}) & (self._source.permitted or MODALITIES.keys())
+        permitted = frozenset({"rgb", *side_inputs}) & (self._source.permitted or ALL_MODALITIES.keys())
         return Views(replace(self._source, permitted=frozenset(permitted)), self._transforms)
 
 
