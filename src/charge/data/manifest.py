@@ -37,6 +37,7 @@ class Origin(msgspec.Struct, kw_only=True):
     options: dict[str, Any]  # those that the user gave
     background: Colour | None  # that translucent images were put over
     up: tuple[float, float, float]  # in the data set's own world, which is kept
+    depth_has_holes: bool  # NaN, where a sensor measured nothing
     notes: list[str]
 
 

@@ -1,7 +1,7 @@
 """Opening a scene, ours or the release's, and its tasks."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +48,10 @@ class Scene:
         return self.manifest.imported if self.manifest else None
 
     @property
+    def is_rendered(self) -> bool:
+        return self.manifest is not None and not self.imported
+
+    @property
     def task_names(self) -> list[str]:
         # A render of only some cameras may lack one side of a task. In the release, that is a lost file.
         enough = any if self.manifest else all
@@ -78,8 +82,9 @@ class Scene:
         if not 1 <= downscale <= shortest_side:
             raise ChargeError(f"--downscale is {downscale}. For {self.root}, choose 1 to {shortest_side}.")
         # Absolute, because a method may change the working directory.
-        background = self.imported.background if self.imported else None
-        source = ViewSource(self.root.absolute(), self.fps, self.manifest is None, downscale, background)
+        source = ViewSource(self.root.absolute(), self.fps, self.manifest is None, downscale)
+        if origin := self.imported:
+            source = replace(source, background=origin.background, depth_has_holes=origin.depth_has_holes)
 
         def views(side: Transforms) -> Views:
             return Views(source, side.select(np.isin(side.frames, chosen)))

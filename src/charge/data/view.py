@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, overload
 
@@ -26,6 +27,7 @@ class ViewSource:
     is_release: bool
     downscale: int = 1
     background: Colour | None = None
+    depth_has_holes: bool = False
     permitted: frozenset[str] | None = None  # for a method's training views, all that it may read
 
 
@@ -56,6 +58,11 @@ class View:
     def side_inputs(self) -> frozenset[str]:
         """The true annotations that the user has allowed a method to train on."""
         return (self._source.permitted or frozenset()) - {"rgb"}
+
+    @property
+    def depth_has_holes(self) -> bool:
+        """Whether this is an imported scene in whose depth NaN means unknown, and is no fault."""
+        return self._source.depth_has_holes
 
     def rgb(self) -> np.ndarray:
         """uint8 (H, W, 3)."""
@@ -185,6 +192,20 @@ class Views(Sequence[View]):
     def image_sizes(self) -> list[tuple[int, int]]:
         """Each (width, height) that occurs."""
         return sorted({(w, h) for w, h in (self._transforms.sizes // self._source.downscale).tolist()})
+
+    @property
+    def world_from_camera(self) -> np.ndarray:
+        """(N, 4, 4): every view's pose."""
+        return self._transforms.world_from_camera.copy()
+
+    def by_camera(self) -> dict[str, "Views"]:
+        names = self._transforms.camera_names
+        edges = np.flatnonzero(np.r_[True, names[1:] != names[:-1], True]).tolist() if len(self) else []
+        return {names[start]: self[start:stop] for start, stop in pairwise(edges)}
+
+    def downscaled(self, factor: int) -> "Views":
+        """The same views, reduced from their stored size by `factor`."""
+        return Views(replace(self._source, downscale=factor), self._transforms)
 
     def digest(self) -> str:
         """A hash of the views' names, frames, cameras and background."""
