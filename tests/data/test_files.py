@@ -25,7 +25,7 @@ def test_text_as_windows_saves_it(tmp_path, read, text):
     [
         (files.read_json, b'{"focal_mm": "wide"}', "focal_mm"),
         (files.read_json, b'{"focal_mm": 3', "not valid JSON"),
-        (files.read_json, "{}".encode("utf-16"), "not UTF-8"),
+        (files.read_json, '{"é": 1}'.encode("latin-1"), "not UTF-8"),
         (files.read_toml, b"focal_mm = true", "focal_mm"),
         (files.read_toml, b"\nfocal_mm 35", "line 2"),
     ],
@@ -38,7 +38,7 @@ def test_bad_text_names_the_file_and_the_cause(tmp_path, read, data, cause):
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge.json").open("wb") as file:
-        file.truncate(files.MAX_TEXT_BYTES + 1)
+        file.truncate(files.MAX_JSON_BYTES + 1)
     with pytest.raises(ChargeError, match="over the limit"):
         files.read_json(tmp_path / "huge.json", Lens)
 

@@ -24,7 +24,7 @@ TaskOption = Annotated[
         "--task",
         metavar="TASK",
         help="dense, sparse-3, sparse-6, sparse-9, mono-spline-fast, mono-spline-slow, "
-        "mono-random-walk-fast or mono-random-walk-slow.",
+        "mono-random-walk-fast or mono-random-walk-slow. An imported data set has one: default.",
     ),
 ]
 MetricsOption = Annotated[

@@ -12,7 +12,11 @@ from charge.cli import options
 def score(
     scene: options.SceneArgument,
     renders: Annotated[
-        Path, Argument(metavar="RENDERS", help="Holds <camera>/frame_0416.png for each test view.")
+        Path,
+        Argument(
+            metavar="RENDERS",
+            help="Holds <camera>/frame_0416.png for each test view, or other code's output.",
+        ),
     ],
     task: options.TaskOption,
     metrics: options.MetricsOption = options.ALL_METRICS,
@@ -24,6 +28,12 @@ def score(
     lpips: options.LpipsOption = "vgg",
     lpips_weights: options.LpipsWeightsOption = None,
     device: options.DeviceOption = None,
+    export: Annotated[
+        Path | None, Option(metavar="FOLDER", help="The export that other code made these renders from.")
+    ] = None,
+    background: Annotated[
+        str | None, Option(metavar="COLOUR", help="Put translucent renders over black, white or R,G,B.")
+    ] = None,
     scheduler: options.SchedulerOption = None,
 ) -> None:
     """Score anyone's renders of a task's test views."""
@@ -40,11 +50,14 @@ def score(
         "device": device,
     }
     if scheduler:
+        from charge.scoring.protocol import parse_background
+        from charge.scoring.render_sources import StatedRenders
         from charge.workflows.cluster import score_on_cluster
 
-        result = score_on_cluster(views, renders, scheduler, **chosen)
+        stated = StatedRenders(renders, export, parse_background(background))
+        result = score_on_cluster(views, stated, scheduler, **chosen)
     else:
-        result = charge.score(views, renders, **chosen)
+        result = charge.score(views, renders, export=export, background=background, **chosen)
     if out:
         write_json(out, result)
     options.show_result(result, as_json)

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from charge.data.files import read_bytes
+from charge.data.files import open_bounded
 from charge.data.limits import MAX_IMAGE_BYTES, check_image_size, damaged
 
 _CHANNELS = "RGB"
@@ -55,15 +55,17 @@ def read_exr(path: Path, channels: int) -> np.ndarray:
     """(H, W, channels) float32 values."""
     import OpenEXR
 
-    data = read_bytes(path, MAX_IMAGE_BYTES)
-    if not exr_is_whole(io.BytesIO(data)):
-        raise damaged(path, "it is not a whole OpenEXR file")
-    try:
-        low, high = OpenEXR.File(io.BytesIO(data), header_only=True).header()["dataWindow"]
-        check_image_size(path, *(int(b) - int(a) + 1 for a, b in zip(low, high, strict=True)))
-        planes = OpenEXR.File(io.BytesIO(data), separate_channels=True).channels()
-    except (RuntimeError, ValueError) as error:
-        raise damaged(path, "the OpenEXR file does not decode") from error
+    with open_bounded(path, MAX_IMAGE_BYTES) as file:
+        if not exr_is_whole(file):
+            raise damaged(path, "it is not a whole OpenEXR file")
+        try:
+            file.seek(0)
+            low, high = OpenEXR.File(file, header_only=True).header()["dataWindow"]
+            check_image_size(path, *(int(b) - int(a) + 1 for a, b in zip(low, high, strict=True)))
+            file.seek(0)
+            planes = OpenEXR.File(io.BytesIO(file.read()), separate_channels=True).channels()
+        except (RuntimeError, ValueError) as error:
+            raise damaged(path, "the OpenEXR file does not decode") from error
     names = _CHANNELS[:channels]
     if set(planes) != set(names):
         raise damaged(path, f"its channels are {', '.join(planes)}, not {', '.join(names)}")

@@ -1,21 +1,22 @@
 """Files that appear whole or not at all, typed JSON and TOML, and one writer per folder."""
 
+import json
 import os
 import secrets
+import stat
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
+from charge.data.limits import MAX_JSON_BYTES, MAX_TEXT_BYTES
 from charge.errors import ChargeError
 
 T = TypeVar("T")
 
-# The release's largest transforms file, indented, is about 20 MiB.
-MAX_TEXT_BYTES = 512 << 20
 LOCK_NAME = ".charge-lock"
 _PARTIAL_SUFFIX = ".charge-partial"
 
@@ -44,23 +45,38 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def read_bytes(path: Path, max_bytes: int) -> bytes:
+def open_bounded(path: Path, max_bytes: int) -> BinaryIO:
     try:
-        with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            if size > max_bytes:
-                raise ChargeError(
-                    f"{path} holds {size >> 20} MiB, over the limit of {max_bytes >> 20} MiB. "
-                    "Check that it is the right file."
-                )
-            return file.read()
+        status = path.stat()
     except FileNotFoundError:
         raise ChargeError(f"{path} is missing. Check the path, or restore the file.") from None
+    if not stat.S_ISREG(status.st_mode):
+        raise ChargeError(f"{path} is a folder, a pipe or a device. Name a file.")
+    if status.st_size > max_bytes:
+        raise ChargeError(
+            f"{path} holds {status.st_size / 2**20:.1f} MiB, over the limit of {max_bytes >> 20} MiB. "
+            "Check that it is the right file."
+        )
+    return path.open("rb")
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    with open_bounded(path, max_bytes) as file:
+        return file.read()
+
+
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """UTF-8 with or without a byte-order mark, or the UTF-16 that Windows PowerShell writes."""
+    data = read_bytes(path, max_bytes)
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise ChargeError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
 
 
 def read_json(path: Path, type: type[T]) -> T:
     try:
-        return msgspec.json.decode(_read_text(path), type=type)
+        return msgspec.json.decode(read_text(path, MAX_JSON_BYTES), type=type)
     except msgspec.ValidationError as error:
         raise _wrong_field(path, error) from None
     except (msgspec.DecodeError, RecursionError) as error:
@@ -86,12 +102,14 @@ def require_known_version(path: Path, version: int, newest_version: int) -> None
 
 
 def read_toml(path: Path, type: type[T]) -> T:
+    text = read_text(path)
     try:
-        return msgspec.convert(tomllib.loads(_read_text(path)), type=type, str_keys=True)
+        return msgspec.convert(tomllib.loads(text), type=type, str_keys=True)
     except msgspec.ValidationError as error:
         raise _wrong_field(path, error) from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ChargeError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+    except (ValueError, RecursionError) as error:
+        hint = " A path with backslashes goes in single quotes." if "\\" in text else ""
+        raise ChargeError(f"{path} is not valid TOML: {error}. Correct that line.{hint}") from None
 
 
 def encode_json(obj: Any) -> bytes:
@@ -125,13 +143,6 @@ def locked(folder: Path) -> Iterator[None]:
         finally:
             if os.name == "posix":  # Windows cannot remove an open file; filelock does it on release.
                 lock_path.unlink(missing_ok=True)
-
-
-def _read_text(path: Path) -> str:
-    try:
-        return read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ChargeError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
 
 
 def _wrong_field(path: Path, error: msgspec.ValidationError) -> ChargeError:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from charge.data.files import read_bytes
+from charge.data.files import open_bounded
 from charge.data.limits import MAX_IMAGE_BYTES, check_image_size, damaged
 from charge.errors import ChargeError
 
@@ -19,6 +19,7 @@ from charge.errors import ChargeError
 _HEADER_ERRORS = ValueError, SyntaxError, TypeError, TokenError
 # In some releases of Python 3.11, two threads in that parser at once raise SystemError.
 _PARSER_LOCK = threading.Lock()
+_MAX_CHANNELS = 4
 
 
 def encode_npy(array: np.ndarray) -> bytes:
@@ -36,24 +37,26 @@ def npy_is_whole(file: BinaryIO) -> bool:
 
 
 def read_npy(path: Path) -> np.ndarray:
-    """A numeric array of two or three dimensions."""
-    file = io.BytesIO(read_bytes(path, MAX_IMAGE_BYTES))
-    try:
-        shape, by_columns, dtype = _read_header(file)
-    except _HEADER_ERRORS:
-        raise damaged(path, "it has no .npy header; pickles and archives are never loaded") from None
+    """A numeric array of two or three dimensions, in this machine's byte order."""
+    with open_bounded(path, MAX_IMAGE_BYTES) as file:
+        try:
+            shape, by_columns, dtype = _read_header(file)
+        except _HEADER_ERRORS:
+            raise damaged(path, "it has no .npy header; pickles and archives are never loaded") from None
+        _require_image(path, shape, dtype)
+        if file.tell() + math.prod(shape) * dtype.itemsize > os.fstat(file.fileno()).st_size:
+            raise damaged(path, f"it is too short for its shape {shape}")
+        values = np.fromfile(file, dtype, math.prod(shape)).reshape(shape, order="F" if by_columns else "C")
+    return np.ascontiguousarray(values, dtype.newbyteorder("="))
+
+
+def _require_image(path: Path, shape: tuple[int, ...], dtype: np.dtype) -> None:
     if dtype.kind not in "fiub":
         content = "pickled objects, which are never loaded" if dtype.hasobject else f"{dtype} values"
         raise ChargeError(f"{path} holds {content}. Save a plain numeric array with numpy.save.")
-    if len(shape) not in (2, 3) or min(shape) < 1:
+    if len(shape) not in (2, 3) or min(shape) < 1 or (len(shape) == 3 and min(shape) > _MAX_CHANNELS):
         raise ChargeError(f"{path} has the shape {shape}. Save one image in each file.")
     check_image_size(path, *sorted(shape, reverse=True)[:2])
-    data, count = file.getvalue(), math.prod(shape)
-    if file.tell() + count * dtype.itemsize > len(data):
-        raise damaged(path, f"it is too short for its shape {shape}")
-    return (
-        np.frombuffer(data, dtype, count, file.tell()).reshape(shape, order="F" if by_columns else "C").copy()
-    )
 
 
 def _read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:

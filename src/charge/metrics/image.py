@@ -106,6 +106,11 @@ def compare_images(
     return scores
 
 
+def masked_psnr(truth: np.ndarray, render: np.ndarray, mask: np.ndarray) -> float | None:
+    """With the mean taken over the mask's pixels only. None for an empty mask."""
+    return compare_images(truth, render, mask, ssim=False)["psnr_d"]
+
+
 def _read_only_rows(image: np.ndarray) -> np.ndarray:
     """Numba compiles once for each layout and for each of writable and read-only, so always give it one."""
     rows = np.ascontiguousarray(image).reshape(len(image), -1)

@@ -9,7 +9,7 @@ from charge.data.scene import Task
 from charge.data.view import View
 from charge.errors import ChargeError
 from charge.metrics.beyond import flicker
-from charge.metrics.image import compare_images
+from charge.metrics.image import masked_psnr
 from charge.metrics.statistics import sees
 from charge.scoring.truth import has_modality, positive_depth
 
@@ -49,7 +49,7 @@ class SeenPixels:
                 if (asked := ~seen & region).any():
                     seen[asked] = sees(self._train[row].camera, self._depth(row), points[asked])
         return {
-            "psnr_seen": compare_images(truth, render, seen, ssim=False)["psnr_d"],
+            "psnr_seen": masked_psnr(truth, render, seen),
             "seen_share": float(seen.mean()),
         }
 

@@ -9,14 +9,15 @@ import numpy as np
 
 from charge.data.scene import Task
 from charge.data.view import View
-from charge.metrics.image import compare_images, mask_box
+from charge.metrics.image import compare_images, mask_box, masked_psnr
 from charge.runtime.parallel import map_threaded
 from charge.scoring.beyond import SeenPixels, flicker_between
+from charge.scoring.keys import MASK_KEYS
 from charge.scoring.render_sources import Loader
 from charge.scoring.slices import Slice
 
 Distance = Callable[[np.ndarray, np.ndarray], float]
-_Scores = tuple[dict[str, float | None], str | None]  # with any remark on the render
+_Scores = tuple[dict[str, float | None], list[str]]  # with remarks on the render
 
 
 class Comparison:
@@ -35,10 +36,12 @@ class Comparison:
         return map_threaded(lambda pair: self._of_view(pair[1][0], pair[1][1], pair[0]), pairs)
 
     def _of_view(self, view: View, load_render: Loader, earlier: tuple[View, Loader] | None) -> _Scores:
-        render, remark = load_render()
+        render, remarks = load_render()
         truth = view.rgb()
-        mask = view.dynamic_mask() if any(key.endswith("_d") for key in self._keys) else None
+        mask = None if MASK_KEYS.isdisjoint(self._keys) else view.dynamic_mask()
         scores = compare_images(truth, render, mask, ssim="ssim" in self._keys, zero_padded=self._zero_padded)
+        if "psnr_covisible" in self._keys:
+            scores["psnr_covisible"] = masked_psnr(truth, render, view.covisibility())
         if self._distance:
             scores |= _lpips_scores(self._distance, truth, render, mask)
         if self._seen:
@@ -47,7 +50,7 @@ class Comparison:
             scores["flicker"] = (
                 flicker_between(view, render, earlier[0], earlier[1]()[0]) if earlier else None
             )
-        return scores, remark
+        return scores, remarks
 
 
 def _lpips_scores(

@@ -1,6 +1,7 @@
 """The settings of a scoring, and the id that names those which change a number."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from charge.errors import ChargeError
 PROTOCOL_VERSION = 1
 
 METRIC_KEYS = {
-    "psnr": ("psnr", "psnr_d", "psnr_s"),
+    "psnr": ("psnr", "psnr_d", "psnr_s", "psnr_covisible"),
     "ssim": ("ssim", "ssim_d"),
     "lpips": ("lpips", "lpips_d"),
     "fov_overlap": ("fov_overlap",),
@@ -21,6 +22,7 @@ METRIC_KEYS = {
 METRICS = ("psnr", "ssim", "lpips", "fov_overlap")  # the paper's, which are scored by default
 SSIM_VARIANTS = ("standard", "zero-padded")
 LPIPS_VARIANTS = ("vgg", "vgg-unscaled", "alex")
+_BACKGROUNDS = {"black": "0,0,0", "white": "255,255,255"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Settings:
         return f"charge-{PROTOCOL_VERSION}-{digest.hexdigest()[:8]}"
 
 
+def compares_images(metrics: Iterable[str]) -> bool:
+    return not {"fov_overlap", "depth_error"}.issuperset(metrics)
+
+
 def require_choice(name: str, choices: Iterable[str], what: str) -> None:
     if name not in choices:
         raise ChargeError(f"There is no {what} {name!r}. Choose from: {', '.join(choices)}.")
@@ -55,3 +61,14 @@ def parse_names(names: str | Iterable[str], choices: tuple[str, ...], what: str)
     for name in filter(None, given):
         require_choice(name, choices, what)
     return tuple(choice for choice in choices if choice in given)
+
+
+def parse_background(background: str | Iterable[int] | None) -> tuple[int, int, int] | None:
+    """`black`, `white`, or three levels from 0 to 255, as numbers or as text with commas."""
+    if background is None:
+        return None
+    text = background.strip().lower() if isinstance(background, str) else ",".join(map(str, background))
+    match = re.fullmatch(r"(\d{1,3}), *(\d{1,3}), *(\d{1,3})", _BACKGROUNDS.get(text, text))
+    if not match or max(map(int, match.groups())) > 255:
+        raise ChargeError(f"--background {text!r} is not black, white or R,G,B with each from 0 to 255.")
+    return int(match[1]), int(match[2]), int(match[3])

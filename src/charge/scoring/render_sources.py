@@ -1,6 +1,6 @@
 """Where renders come from: files that were found beforehand, or a function."""
 
-from collections import defaultdict
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,30 +8,52 @@ from pathlib import Path
 
 import numpy as np
 
-from charge.data.images import read_picture
+from charge.data.export_index import ExportIndex
+from charge.data.images import Colour, is_translucent, read_picture
 from charge.data.modalities import require_whole
 from charge.data.npy import read_npy
+from charge.data.scene import Task
 from charge.data.view import View
 from charge.errors import ChargeError
+from charge.scoring.exported_renders import find_export, find_exported
+from charge.scoring.render_files import find_files, numbered_images
 from charge.scoring.renders import RenderFunction, call_renderer, conform_depth, conform_render, depth_path
 
-# Gives the render, and any remark on it for the result's notes. It may be called on any thread.
-Loader = Callable[[], tuple[np.ndarray, str | None]]
+Renders = str | os.PathLike[str] | RenderFunction
+# Gives the render, and remarks on it for the result's notes. It may be called on any thread.
+Loader = Callable[[], tuple[np.ndarray, list[str]]]
 
-RENDER_SUFFIXES = (".png", ".webp", ".jpg", ".jpeg", ".npy")
+
+@dataclass(frozen=True)
+class StatedRenders:
+    """Renders, with what the user states about them."""
+
+    renders: Renders
+    export: str | os.PathLike[str] | None = None
+    background: Colour | None = None
+
+    @classmethod
+    def of(cls, renders: "Renders | StatedRenders") -> "StatedRenders":
+        return renders if isinstance(renders, StatedRenders) else cls(renders)
+
+    @property
+    def folder(self) -> Path | None:
+        return None if callable(self.renders) else Path(self.renders).absolute()
 
 
 @dataclass(frozen=True)
 class RenderCalls:
     render: RenderFunction
     render_depth: RenderFunction | None
+    background: Colour | None
 
     def of(self, views: Sequence[View]) -> "RenderCalls":
         return self
 
     def loader(self, view: View, factor: int) -> Loader:
-        rgb = call_renderer(self.render, view, factor)  # on the caller's thread: few are thread-safe
-        return lambda: (rgb, None)
+        # On the caller's thread: few renderers are thread-safe.
+        rgb = call_renderer(self.render, view, factor, self.background)
+        return lambda: (rgb, [])
 
     def depth(self, view: View, factor: int) -> np.ndarray:
         return _call_depth(self.render_depth, view, factor)
@@ -42,6 +64,8 @@ class RenderFiles:
     folder: Path
     paths: dict[str, Path]  # by view name
     render_depth: RenderFunction | None
+    background: Colour | None
+    index: ExportIndex | None = None  # of the export that they were made from, without its lists
 
     def of(self, views: Sequence[View]) -> "RenderFiles":
         return replace(self, paths={v.name: self.paths[v.name] for v in views if v.name in self.paths})
@@ -55,51 +79,67 @@ class RenderFiles:
         path = depth_path(self.folder, view)
         return conform_depth(read_npy(path), view, factor, path)
 
-    def _read(self, view: View, factor: int) -> tuple[np.ndarray, str | None]:
-        path = self.paths[view.name]
+    def _read(self, view: View, factor: int) -> tuple[np.ndarray, list[str]]:
+        path, background = self.paths[view.name], self.background or view.background
         pixels, lossy = (read_npy(path), None) if path.suffix.lower() == ".npy" else read_picture(path)
-        remark = lossy and f"were {lossy}, whose compression changes the scores"
-        return conform_render(pixels, view, factor, path), remark
+        if self.index and self.index.alpha_is_coverage and pixels.shape[2:] == (4,):
+            pixels = pixels[..., :3]
+        rgb = conform_render(pixels, view, factor, path, background)
+        remarks = [f"were {lossy}, whose compression changes the scores"] if lossy else []
+        if is_translucent(pixels):
+            remarks.append(f"were translucent, and were put over the colour {background}")
+        if self.index:
+            _require_same_view(path, view, factor)
+            remarks += [f"had a side input: the training views' true {n}" for n in self.index.side_inputs]
+        return rgb, remarks
 
 
 RenderSource = RenderCalls | RenderFiles
 
 
-def find_renders(folder: Path, views: Sequence[View]) -> dict[str, Path]:
-    """Each view's one file. Other files in the folder are ignored."""
-    if not folder.is_dir():
+def render_source(
+    stated: StatedRenders, task: Task, render_depth: RenderFunction | None, with_images: bool
+) -> RenderSource:
+    if callable(stated.renders):
+        return RenderCalls(stated.renders, render_depth, stated.background)
+    folder = Path(stated.renders).resolve()
+    if with_images and not folder.is_dir():
         raise ChargeError(
             f"{folder} is not a folder. Name the one that holds <camera>/frame_0416.png renders."
         )
-    listings: dict[str, dict[str, list[Path]]] = {}
-    found, missing = {}, []
-    for view in views:
-        expected = folder / view.name
-        if view.camera_name not in listings:
-            listings[view.camera_name] = _images_by_stem(expected.parent)
-        candidates = listings[view.camera_name].get(expected.stem, [])
-        if len(candidates) > 1:
-            raise ChargeError(f"{' and '.join(map(str, candidates))} are renders of one view. Keep only one.")
-        if candidates:
-            found[view.name] = candidates[0]
-        else:
-            missing.append(expected)
-    if missing:
-        raise ChargeError(
-            f"{missing[0]} is missing ({len(missing)} of {len(views)} test views have no render). "
-            "Render every test view, or ask for a part with --frames."
-        )
-    for path in found.values():
+    files = RenderFiles(folder, {}, render_depth, stated.background)
+    if not with_images:
+        return files
+    by_camera = any((folder / name).is_dir() for name in task.test.camera_names)
+    if export := stated.export or (None if by_camera else find_export(folder)):
+        paths, index = find_exported(folder, Path(export), task)
+        index.outputs, index.frames = [], []
+        files = replace(files, paths=paths, index=index)
+    else:
+        files = replace(files, paths=_find_by_camera(folder, task))
+    for path in files.paths.values():
         require_whole(path)
-    return found
+    return files
 
 
-def _images_by_stem(folder: Path) -> dict[str, list[Path]]:
-    images = defaultdict(list)
-    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if path.suffix.lower() in RENDER_SUFFIXES:
-            images[path.stem].append(path)
-    return images
+def _find_by_camera(folder: Path, task: Task) -> dict[str, Path]:
+    remedy = "Render every test view, or ask for a part with --frames."
+    if numbered_images(folder):
+        remedy = "For numbered renders, name the export that they were made from with --export."
+    return find_files(folder, {view.name: [view.name.removesuffix(".png")] for view in task.test}, remedy)
+
+
+def _require_same_view(path: Path, view: View, factor: int) -> None:
+    """Most of the other code saves the true image of each number too, which proves the pairing."""
+    copy = path.parent.with_name("gt") / f"{path.stem}.png"
+    if not copy.exists():
+        return
+    theirs = conform_render(read_picture(copy)[0], view, factor, copy)
+    if np.abs(theirs.astype(np.int16) - view.rgb()).max() > 1:  # it has been through floats
+        raise ChargeError(
+            f"{copy} is not the true image of {view.name}, so its render shows another view. "
+            "Train and render on this export, with its commands.txt."
+        )
 
 
 def _call_depth(render_depth: RenderFunction | None, view: View, factor: int) -> np.ndarray:

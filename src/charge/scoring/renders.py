@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from charge.data.images import as_rgb
+from charge.data.images import Colour, as_rgb
 from charge.data.modalities import downscale, modality_path
 from charge.data.view import View
 from charge.errors import ChargeError
@@ -20,10 +20,12 @@ RenderFunction = Callable[[Camera, float], Any]
 _SUSPICIOUS_FLOAT = 32
 
 
-def call_renderer(render: RenderFunction, view: View, factor: int) -> np.ndarray:
+def call_renderer(
+    render: RenderFunction, view: View, factor: int, background: Colour | None = None
+) -> np.ndarray:
     """The render is copied, since a renderer may reuse its buffer while other threads still read it."""
     image = render(view.camera, view.time)
-    return conform_render(image, view, factor, f"The render of {view.name}").copy()
+    return conform_render(image, view, factor, f"The render of {view.name}", background).copy()
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -45,7 +47,9 @@ def conform_depth(depth_z: Any, view: View, factor: int, source: object) -> np.n
     return downscale("depth", depth_z, factor)
 
 
-def conform_render(image: Any, view: View, factor: int, source: object) -> np.ndarray:
+def conform_render(
+    image: Any, view: View, factor: int, source: object, background: Colour | None = None
+) -> np.ndarray:
     """Accept a render at the scored size, or at the stored size, which is then reduced as the truth is."""
     pixels = as_array(image)
     if pixels.ndim not in (2, 3) or np.atleast_3d(pixels).shape[2] > 4:
@@ -64,7 +68,7 @@ def conform_render(image: Any, view: View, factor: int, source: object) -> np.nd
         raise ChargeError(f"{source} holds NaN or infinite values. Give finite floats from 0 to 1.")
     if pixels.dtype.kind == "f" and pixels.max() > _SUSPICIOUS_FLOAT:
         _warn_of_range()
-    rgb = to_uint8(as_rgb(pixels, source))
+    rgb = to_uint8(as_rgb(pixels, source, background or view.background))
     return rgb if size == scored_size else downscale("rgb", rgb, factor)
 
 

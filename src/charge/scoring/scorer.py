@@ -8,30 +8,21 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from charge.data.modalities import require_whole
 from charge.data.results import Protocol, Provenance, Result
 from charge.data.scene import Task
-from charge.errors import ChargeError
 from charge.metrics.beyond import depth_error
 from charge.runtime.parallel import usable_cores
 from charge.runtime.progress import describe_duration, notify, progress
-from charge.scoring.beyond import require_truth
 from charge.scoring.comparison import Comparison, Distance
+from charge.scoring.cost import scoring_s
+from charge.scoring.keys import available_keys
 from charge.scoring.lpips_cache import CachedLpips
-from charge.scoring.protocol import METRIC_KEYS, METRICS, PROTOCOL_VERSION, Settings
-from charge.scoring.render_sources import RenderCalls, RenderFiles, find_renders
+from charge.scoring.protocol import METRICS, PROTOCOL_VERSION, Settings, compares_images, parse_background
+from charge.scoring.render_sources import Renders, StatedRenders, render_source
 from charge.scoring.renders import RenderFunction
 from charge.scoring.slices import Slice, SliceScores, in_order
 from charge.scoring.summary import coverage_of, means, means_by_camera_kind, peak_memory_mb, versions
-from charge.scoring.truth import has_modality, positive_depth, refuse_zero_one_masks, true_fov_overlap
-
-Renders = str | os.PathLike[str] | RenderFunction
-
-# Core-seconds per megapixel on a recent x86 core, only to tell minutes from hours. LPIPS includes -D.
-_DECODE_AND_COMPARE_S = 0.04
-_FOV_OVERLAP_S = 0.01
-_LPIPS_CPU_S = 12.0
-_LPIPS_GPU_WALL_S = 0.05
+from charge.scoring.truth import positive_depth, true_fov_overlap
 
 
 def score(
@@ -44,10 +35,16 @@ def score(
     lpips_weights: str | os.PathLike[str] | None = None,
     device: str | None = None,
     render_depth: RenderFunction | None = None,
+    export: str | os.PathLike[str] | None = None,
+    background: str | Iterable[int] | None = None,
 ) -> Result:
-    """Score a folder of `<camera>/frame_0416.png` renders, or a function `(camera, time) -> image`."""
+    """Score a folder of `<camera>/frame_0416.png` renders, or a function `(camera, time) -> image`.
+
+    `export` is the export that other code made the renders from. Translucent renders go over `background`.
+    """
+    stated = StatedRenders(renders, export, parse_background(background))
     scorer = Scorer(task, Settings.checked(metrics, ssim, lpips), lpips_weights, device)
-    return scorer.score(renders, render_depth=render_depth)
+    return scorer.score(stated, render_depth=render_depth)
 
 
 class Scorer:
@@ -62,23 +59,7 @@ class Scorer:
         self._task, self._settings, self._device = task, settings, device
         self._weights = Path(lpips_weights) if lpips_weights else None
         self._lpips: Any = None
-        self._notes: list[str] = []
-        if not task.test:
-            raise ChargeError(
-                f"{task.scene.root} has no test views of {task.name} here. Render its test cameras."
-            )
-        require_truth(task, settings.metrics)
-        self._compares_images = not {"fov_overlap", "depth_error"}.issuperset(settings.metrics)
-        has_masks = self._compares_images and self._check_images()
-        has_overlap = "fov_overlap" in settings.metrics and self._check_depth()
-        self._keys = [
-            key
-            for metric in settings.metrics
-            for key in METRIC_KEYS[metric]
-            if (has_overlap if key == "fov_overlap" else has_masks or key == metric)
-        ]
-        if not self._keys:
-            raise ChargeError(f"{task.scene.root}: {self._notes[-1]} Choose another metric.")
+        self._keys, self._notes = available_keys(task, settings.metrics)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_lpips": None}  # Each process loads its own network, on its own device.
@@ -86,16 +67,14 @@ class Scorer:
     def expected_s(self) -> float:
         sizes = self._task.test.image_sizes
         megapixels = len(self._task.test) * sum(w * h for w, h in sizes) / len(sizes) / 1e6
-        core_s = megapixels * self._task.downscale**2 * _DECODE_AND_COMPARE_S * self._compares_images
-        core_s += megapixels * _FOV_OVERLAP_S * ("fov_overlap" in self._keys)
-        if "lpips" not in self._keys:
-            return core_s / usable_cores()
-        if self._network().device == "cpu":
-            return (core_s + megapixels * _LPIPS_CPU_S) / usable_cores()
-        return core_s / usable_cores() + megapixels * _LPIPS_GPU_WALL_S
+        on_gpu = "lpips" in self._keys and self._network().device != "cpu"
+        return scoring_s(megapixels, self._task.downscale, self._keys, usable_cores(), on_gpu)
 
     def score(
-        self, renders: Renders, lpips_cache: Path | None = None, render_depth: RenderFunction | None = None
+        self,
+        renders: Renders | StatedRenders,
+        lpips_cache: Path | None = None,
+        render_depth: RenderFunction | None = None,
     ) -> Result:
         started = monotonic()
         count = len(self._task.test)
@@ -103,17 +82,14 @@ class Scorer:
         notify(f"Scoring {count} views, expected to take about {describe_duration(self.expected_s())}")
         return self.combine([self.score_slice(whole, lpips_cache)], renders, monotonic() - started)
 
-    def split(self, renders: Renders, size: int, render_depth: RenderFunction | None = None) -> list[Slice]:
+    def split(
+        self, renders: Renders | StatedRenders, size: int, render_depth: RenderFunction | None = None
+    ) -> list[Slice]:
         """Slices of at most `size` views. Every render file is found and checked first."""
         test = self._task.test
-        source: RenderCalls | RenderFiles
-        if callable(renders):
-            source = RenderCalls(renders, render_depth)
-        else:
-            folder = Path(renders).absolute()
-            source = RenderFiles(
-                folder, find_renders(folder, test) if self._compares_images else {}, render_depth
-            )
+        source = render_source(
+            StatedRenders.of(renders), self._task, render_depth, compares_images(self._keys)
+        )
         return [
             Slice(range(len(test))[start : start + size], source.of(test[max(start - 1, 0) : start + size]))
             for start in range(0, len(test), size)
@@ -131,12 +107,12 @@ class Scorer:
                 depth_z = part.renders.depth(view, self._task.downscale)
                 row["depth_error"] = depth_error(depth_z, positive_depth(view))
         remarks: Counter[str] = Counter()
-        if self._compares_images:
+        if compares_images(self._keys):
             comparison = Comparison(self._task, self._keys, self._settings.ssim, self._distance(lpips_cache))
             with progress("Scoring", len(views)) as advance:
-                for row, (compared, remark) in zip(scores, comparison.of_slice(part), strict=True):
+                for row, (compared, own_remarks) in zip(scores, comparison.of_slice(part), strict=True):
                     row.update(compared)
-                    remarks.update([remark] if remark else [])
+                    remarks.update(own_remarks)
                     advance()
         return SliceScores(
             rows=part.rows,
@@ -152,7 +128,9 @@ class Scorer:
             peak_memory_mb=peak_memory_mb(),
         )
 
-    def combine(self, parts: Sequence[SliceScores], renders: Renders, seconds: float) -> Result:
+    def combine(
+        self, parts: Sequence[SliceScores], renders: Renders | StatedRenders, seconds: float
+    ) -> Result:
         """The result of all the slices, in any order. `seconds` is how long the whole took."""
         task, settings = self._task, self._settings
         parts = in_order(parts, len(task.test))
@@ -178,12 +156,12 @@ class Scorer:
                 lpips_network=parts[0].lpips_network,
             ),
             coverage=coverage_of(task),
-            notes=self._notes + notes,
+            notes=[*(task.scene.imported.notes if task.scene.imported else []), *self._notes, *notes],
             provenance=Provenance(
                 created=datetime.now(UTC).isoformat(timespec="seconds"),
                 versions=parts[0].versions,
                 scene_path=str(task.scene.root.absolute()),
-                renders_path=None if callable(renders) else str(Path(renders).absolute()),
+                renders_path=str(folder) if (folder := StatedRenders.of(renders).folder) else None,
                 device=", ".join(sorted({part.device for part in parts})),
                 threads=usable_cores(),
                 score_s=round(seconds, 3),
@@ -191,22 +169,6 @@ class Scorer:
             ),
             views=rows,
         )
-
-    def _check_images(self) -> bool:
-        for view in self._task.test:
-            require_whole(view.path("rgb"))
-        if not has_modality(self._task.test, "dynamic_mask"):
-            self._notes.append("The task has no dynamic masks, so the -D and -S forms are left out.")
-            return False
-        refuse_zero_one_masks(self._task.test)
-        return True
-
-    def _check_depth(self) -> bool:
-        if self._task.train and has_modality(self._task.test, "depth"):
-            return True
-        lacking = "depth" if self._task.train else "training cameras"
-        self._notes.append(f"The task has no {lacking}, so fov_overlap is left out.")
-        return False
 
     def _network(self) -> Any:
         if self._lpips is None:

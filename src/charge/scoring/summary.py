@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from charge import __version__
+from charge.data.download_record import whole_test_cameras
 from charge.data.layout import camera_kind
 from charge.data.results import Coverage
 from charge.data.scene import Task
@@ -37,12 +38,15 @@ def coverage_of(task: Task) -> Coverage:
     whole_cameras = manifest.task_cameras.get(task.name, cameras) if manifest else cameras
     whole_frames = max(manifest.shot_frames if manifest else 0, task.stored_frames)
     frames = task.test.frames
-    if manifest:
+    if manifest and not manifest.imported:
         # Extending a render can leave some cameras with fewer frames than others.
         complete = (len(task.train), len(task.test)) == tuple(n * whole_frames for n in whole_cameras)
     else:
-        complete = len(task.frames) == task.stored_frames
-        whole_frames = len(frames) if complete else whole_frames
+        # An imported task need not be cameras times frames, and is whole if the import was.
+        all_frames = len(task.frames) == whole_frames
+        whole_frames = len(frames) if all_frames else whole_frames
+        whole_cameras = whole_cameras if manifest else (cameras[0], whole_test_cameras(task))
+        complete = all_frames and whole_cameras == cameras
     return Coverage(
         complete=complete,
         views=len(task.test),

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from charge.data.images import read_mask_levels
-from charge.data.modalities import MODALITIES, require_whole
+from charge.data.images import read_mask, read_mask_levels
+from charge.data.modalities import require_whole
 from charge.data.scene import Task
 from charge.data.view import View, Views
 from charge.errors import ChargeError
@@ -28,12 +28,12 @@ def has_modality(views: Views, modality: str) -> bool:
     return True
 
 
-def refuse_zero_one_masks(views: Iterable[View]) -> None:
+def refuse_zero_one_masks(views: Iterable[View], modality: str = "dynamic_mask") -> None:
     """Masks saved as 0/1 would read as empty, and every -D score would silently vanish."""
     faint = None
     for view in views:
-        path = view.path("dynamic_mask")
-        if MODALITIES["dynamic_mask"].read(path).any():
+        path = view.path(modality)
+        if read_mask(path).any():
             return
         if faint is None and read_mask_levels(path).any():
             faint = path

@@ -1,0 +1,54 @@
+"""Which scores a task can give, found by checking its true files before any long work."""
+
+from charge.data.download_record import require_downloaded
+from charge.data.modalities import require_whole
+from charge.data.scene import Task
+from charge.errors import ChargeError
+from charge.scoring.beyond import require_truth
+from charge.scoring.protocol import METRIC_KEYS, compares_images
+from charge.scoring.truth import has_modality, refuse_zero_one_masks
+
+MASK_KEYS = frozenset({"psnr_d", "psnr_s", "ssim_d", "lpips_d"})
+
+
+def available_keys(task: Task, metrics: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The keys of the result, and notes on those that are left out."""
+    if not task.test:
+        remedy = "Import it with a test split." if task.scene.imported else "Render its test cameras."
+        raise ChargeError(f"{task.scene.root} has no test views of {task.name} here. {remedy}")
+    if compares_images(metrics):
+        require_downloaded(task)
+        for view in task.test:
+            require_whole(view.path("rgb"))
+    require_truth(task, metrics)
+    left_out: set[str] = set()
+    notes = []
+    if compares_images(metrics) and not _has_masks(task, "dynamic_mask"):
+        left_out |= MASK_KEYS
+        notes.append("The task has no dynamic masks, so the -D and -S forms are left out.")
+    if "psnr" in metrics and not _has_masks(task, "covisibility"):
+        left_out.add("psnr_covisible")  # with no note, since only DyCheck has them
+    if "fov_overlap" in metrics and (lacking := _lacking_for_overlap(task)):
+        left_out.add("fov_overlap")
+        notes.append(f"The task has no {lacking}, so fov_overlap is left out.")
+    keys = [key for metric in metrics for key in METRIC_KEYS[metric] if key not in left_out]
+    if not keys:
+        raise ChargeError(f"{task.scene.root}: {notes[-1]} Choose another metric.")
+    return keys, notes
+
+
+def _has_masks(task: Task, modality: str) -> bool:
+    if present := has_modality(task.test, modality):
+        refuse_zero_one_masks(task.test, modality)
+    return present
+
+
+def _lacking_for_overlap(task: Task) -> str | None:
+    if not task.train:
+        return "training cameras"
+    if not has_modality(task.test, "depth"):
+        return "depth"
+    # A sensor leaves holes. In rendered depth they would be damage, which is an error.
+    if task.scene.imported and any(not view.depth().min() > 0 for view in task.test):
+        return "depth without holes"
+    return None
