@@ -1,13 +1,16 @@
 """`charge render` and `charge rig`, which read a shot in the same way."""
 
 import math
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import charge
-from charge.cli.options import parse_frames, parse_size
+from charge.cli.options import SchedulerOption, parse_frames, parse_size
 from charge.errors import ChargeError
 from charge.render.blender.shots import SETS, SHOTS
 from charge.render.defaults import DEFAULT_FPS, DEFAULT_SAMPLES, DEFAULT_SIZE, SETUPS
@@ -15,44 +18,71 @@ from charge.render.defaults import DEFAULT_FPS, DEFAULT_SAMPLES, DEFAULT_SIZE, S
 _SIZE = "{}x{}".format(*DEFAULT_SIZE)
 _SETUPS = ",".join(SETUPS)
 
-Source = Annotated[
-    str, Argument(metavar="SHOT", help=f"A .blend, .glb or .gltf file, or one of: {', '.join(SHOTS)}.")
-]
-Size = Annotated[str, Option(metavar="WxH", help="In pixels. The rig is fitted to this shape.")]
-Fps = Annotated[int, Option(metavar="N", help="The shot is retimed to this rate.")]
-SceneName = Annotated[str | None, Option(metavar="NAME", help="Which of a .blend file's scenes.")]
-Clip = Annotated[str | None, Option(metavar="NAME", help="Which glTF animation or Blender action to play.")]
-Height = Annotated[
-    float | None, Option(metavar="METRES", help="Rescale the file until its first frame is this tall.")
-]
-Set = Annotated[
-    str | None,
-    Option(
-        "--set", metavar="SET", help=f"Stand the model in a .blend or glTF file, or in: {', '.join(SETS)}."
-    ),
-]
-At = Annotated[
-    str | None, Option(metavar="X,Y", help="Where in the set. By default, a level and open place.")
-]
-Sky = Annotated[Path | None, Option(metavar="IMAGE", help="An .hdr or .exr panorama that replaces the sky.")]
-Trusted = Annotated[
-    bool, Option("--trusted", help="Let the file's scripts run. They can do anything you can.")
-]
-AllowMissing = Annotated[
-    bool, Option("--allow-missing", help="Render without missing textures and libraries.")
-]
-Device = Annotated[str, Option(metavar="NAME", help="auto, cpu or gpu.")]
-Blender = Annotated[
-    str | None, Option(metavar="PROGRAM", help="Your own Blender, 4.2 or later, or a Python that has bpy.")
-]
+
+def _shot_arguments(
+    source: Annotated[
+        str, Argument(metavar="SHOT", help=f"A .blend, .glb or .gltf file, or one of: {', '.join(SHOTS)}.")
+    ],
+    size: Annotated[str, Option(metavar="WxH", help="In pixels. The rig is fitted to this shape.")] = _SIZE,
+    fps: Annotated[int, Option(metavar="N", help="The shot is retimed to this rate.")] = DEFAULT_FPS,
+    scene: Annotated[str | None, Option(metavar="NAME", help="Which of a .blend file's scenes.")] = None,
+    clip: Annotated[
+        str | None, Option(metavar="NAME", help="Which glTF animation or Blender action to play.")
+    ] = None,
+    height: Annotated[
+        float | None, Option(metavar="METRES", help="Rescale the file until its first frame is this tall.")
+    ] = None,
+    set_: Annotated[
+        str | None,
+        Option(
+            "--set",
+            metavar="SET",
+            help=f"Stand the model in a .blend or glTF file, or in: {', '.join(SETS)}.",
+        ),
+    ] = None,
+    at: Annotated[
+        str | None, Option(metavar="X,Y", help="Where in the set. By default, a level and open place.")
+    ] = None,
+    sky: Annotated[
+        Path | None, Option(metavar="IMAGE", help="An .hdr or .exr panorama that replaces the sky.")
+    ] = None,
+    trusted: Annotated[
+        bool, Option("--trusted", help="Let the file's scripts run. They can do anything you can.")
+    ] = False,
+    allow_missing: Annotated[
+        bool, Option("--allow-missing", help="Render without missing textures and libraries.")
+    ] = False,
+    device: Annotated[str, Option(metavar="NAME", help="auto, cpu or gpu.")] = "auto",
+    blender: Annotated[
+        str | None,
+        Option(metavar="PROGRAM", help="Your own Blender, 4.2 or later, or a Python that has bpy."),
+    ] = None,
+) -> dict[str, Any]:
+    """The options of both commands, as the arguments of `render_scene` and `write_rig`."""
+    shot = charge.Shot(source, scene, clip, height, set_, _parse_place(at), sky, trusted, allow_missing)
+    return {"shot": shot, "size": parse_size(size), "fps": fps, "device": device, "blender": blender}
 
 
+def _with_shot_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads a signature, so those options are put in place of the command's first parameter."""
+    shared = signature(_shot_arguments).parameters
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        command(_shot_arguments(**{name: given.pop(name) for name in shared}), **given)
+
+    _, *own = signature(command).parameters.values()
+    parameters = [it.replace(kind=it.KEYWORD_ONLY) for it in (*own, *shared.values())]
+    with_options.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {it.name: it.annotation for it in parameters}
+    return with_options
+
+
+@_with_shot_options
 def render(
-    source: Source,
+    arguments: dict[str, Any],
     out: Annotated[Path, Option(metavar="SCENE", help="The scene's folder, new or to extend.")],
     setup: Annotated[str, Option(metavar="NAMES", help="Separated by commas.")] = _SETUPS,
-    size: Size = _SIZE,
-    fps: Fps = DEFAULT_FPS,
     frames: Annotated[
         str | None, Option(metavar="START:STOP", help="A part of the shot's frames at that rate, from 0.")
     ] = None,
@@ -61,54 +91,27 @@ def render(
         str, Option(metavar="GLOB", help="Only these cameras. Separate globs by commas.")
     ] = "*",
     rig: Annotated[Path | None, Option(metavar="RIG.toml", help="Overrides any figure of the rig.")] = None,
-    scene: SceneName = None,
-    clip: Clip = None,
-    height: Height = None,
-    set_: Set = None,
-    at: At = None,
-    sky: Sky = None,
-    trusted: Trusted = False,
-    allow_missing: AllowMissing = False,
-    device: Device = "auto",
-    blender: Blender = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Render a shot into a multi-view scene with exact ground truth. Run it again to resume."""
-    root = charge.render_scene(
-        charge.Shot(source, scene, clip, height, set_, _parse_place(at), sky, trusted, allow_missing),
-        out,
-        setups=[name.strip().lower() for name in setup.split(",")],
-        size=parse_size(size),
-        fps=fps,
-        frames=parse_frames(frames),
-        samples=samples,
-        cameras=cameras,
-        rig=rig,
-        device=device,
-        blender=blender,
-    )
-    print(f"The scene is in {root}")
+    setups = [name.strip().lower() for name in setup.split(",")]
+    arguments |= {"setups": setups, "frames": parse_frames(frames), "samples": samples}
+    if scheduler:
+        from charge.workflows.cluster import render_on_cluster
+
+        render_on_cluster(out=out, scheduler=scheduler, cameras=cameras, rig=rig, **arguments)
+    else:
+        charge.render_scene(out=out, cameras=cameras, rig=rig, **arguments)
+    print(f"The scene is in {out}")
 
 
+@_with_shot_options
 def rig(
-    source: Source,
+    arguments: dict[str, Any],
     out: Annotated[Path, Option(metavar="RIG.toml", help="If it exists, it is previewed and left as it is.")],
-    size: Size = _SIZE,
-    fps: Fps = DEFAULT_FPS,
-    scene: SceneName = None,
-    clip: Clip = None,
-    height: Height = None,
-    set_: Set = None,
-    at: At = None,
-    sky: Sky = None,
-    trusted: Trusted = False,
-    allow_missing: AllowMissing = False,
-    device: Device = "auto",
-    blender: Blender = None,
 ) -> None:
     """Place the rig, and write it as a file to adjust, with a preview of what its cameras see."""
-    shot = charge.Shot(source, scene, clip, height, set_, _parse_place(at), sky, trusted, allow_missing)
-    preview = charge.write_rig(shot, out, size=parse_size(size), fps=fps, device=device, blender=blender)
-    print(f"The rig is in {out}, and its preview in {preview}")
+    print(f"The rig is in {out}, and its preview in {charge.write_rig(out=out, **arguments)}")
 
 
 def _parse_place(text: str | None) -> tuple[float, float] | None:

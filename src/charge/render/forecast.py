@@ -1,4 +1,4 @@
-"""Saying, from the first few views, how much time and disk a render will take."""
+"""How much time and disk a render will take: from measured rates, and then from its first few views."""
 
 import shutil
 from collections.abc import Sequence
@@ -11,6 +11,13 @@ from charge.render.plan import PendingView
 from charge.runtime.progress import describe_duration, notify
 
 _RGB_VIEWS_TIMED = 3
+BYTES_PER_PIXEL = 10  # with all annotations
+
+
+def expected_view_core_s(size: tuple[int, int], samples: int) -> float:
+    """Fitted to `robot` on Zen 5 cores, from 128×54 at 8 samples to 2048×858 at 64."""
+    megapixels = size[0] * size[1] / 1e6
+    return 0.1 + megapixels * (5 + 2.4 * samples)
 
 
 class Forecast:

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from charge.data.files import read_toml
-from charge.errors import ChargeError
+from charge.errors import ChargeError, OtherSettingsError
 from charge.geometry.rig_settings import RigSettings
 from charge.render.plan import Coverage
 from charge.render.shot import Shot
@@ -82,6 +82,10 @@ class Record(msgspec.Struct, kw_only=True):
             simulation_outcome=facts.simulation_outcome,
         )
 
+    def credit(self, blender_version: str, device: str) -> None:
+        self.blender_versions = sorted({*self.blender_versions, blender_version})
+        self.devices = sorted({*self.devices, device})
+
     def refuse_other_settings(self, job: Job, facts: ShotFacts, placed: RigSettings, root: Path) -> None:
         now = _settings(job, facts)
         changes = [
@@ -94,7 +98,7 @@ class Record(msgspec.Struct, kw_only=True):
         if job.rig not in (self.rig_as_given, placed):
             changes.append("the rig differs")
         if changes:
-            raise ChargeError(
+            raise OtherSettingsError(
                 f"{root} was rendered with other settings: {'; '.join(changes)}. "
                 "Use the same ones to extend it, or choose another --out."
             )

@@ -19,6 +19,7 @@ class Labels:
     """
 
     def __init__(self, keys: np.ndarray, names: Sequence[str], dynamic: np.ndarray) -> None:
+        self.surveyed = keys, names, dynamic  # from which another process can make the same labels
         indices, is_real = keys[:, 0], keys[:, 1] == NOT_AN_INSTANCE
         self._tags = _tags(keys)
         distinct, first, counts = np.unique(indices, return_index=True, return_counts=True)

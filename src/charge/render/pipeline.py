@@ -1,25 +1,22 @@
 """Rendering a shot into a scene folder, or going on with one."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic
 
-import msgspec
-
-from charge import __version__
 from charge.data.files import locked
-from charge.data.manifest import MANIFEST_NAME, Manifest, read_manifest, write_manifest
 from charge.errors import ChargeError
-from charge.geometry.rig import Rig
 from charge.geometry.rig_settings import RigSettings
 from charge.render import plan
 from charge.render.defaults import DEFAULT_FPS, DEFAULT_SAMPLES, DEFAULT_SIZE, SETUPS
 from charge.render.forecast import Forecast
-from charge.render.job import Job, Record, as_rig_settings, as_shot
+from charge.render.job import Job, as_rig_settings, as_shot
 from charge.render.labels import Labels
+from charge.render.ledger import Ledger
+from charge.render.order import Order
 from charge.render.plan import PendingView
-from charge.render.scouting import list_names, survey_and_place
+from charge.render.scouting import list_names
 from charge.render.shooting import shoot_rgb, shoot_truth
 from charge.render.shot import Shot
 from charge.render.studio import Studio
@@ -47,133 +44,93 @@ def render_scene(
 
     `cameras` is a comma-separated list of globs. Returns `out`.
     """
-    if isinstance(setups, str) or not setups or not set(setups) <= set(SETUPS):
-        raise ChargeError(f"--setup takes a list of some of {', '.join(SETUPS)}, not {setups!r}.")
-    job = Job(as_shot(shot), size, fps, samples, as_rig_settings(rig), device, blender)
+    order = Order(
+        Job(as_shot(shot), size, fps, samples, as_rig_settings(rig), device, blender), setups, frames, cameras
+    )
     root = Path(out)
-    with job.open_for_truth() as studio:
-        frame_range = plan.select_frames(frames, studio.facts.frames, fps)
-        is_new = not root.exists()
-        try:
-            with locked(root):
-                _Production(job, studio, root).run(
-                    setups, [it.strip() for it in cameras.split(",")], frame_range
-                )
-        finally:
-            if is_new:
-                with suppress(OSError):
-                    root.rmdir()  # only if nothing was written
+    with order.job.open_for_truth() as studio, producing(root):
+        ledger, labels, pending = open_order(order, root, studio)
+        if pending:
+            seconds_per_view = shoot(order.job, studio, ledger, labels, pending)
+            ledger.record.seconds_per_view = ledger.record.seconds_per_view or seconds_per_view
+        ledger.publish(order)
     return root
 
 
-class _Production:
-    def __init__(self, job: Job, studio: Studio, root: Path) -> None:
-        self._job, self._studio, self._root = job, studio, root
-        self._labels: Labels | None = None
-        if manifest := read_manifest(root):
-            self._manifest = manifest
-            try:
-                self._record = msgspec.convert(manifest.render, Record)
-                placed = msgspec.convert(manifest.rig, RigSettings)
-            except msgspec.ValidationError as error:
-                raise ChargeError(
-                    f"{root / MANIFEST_NAME} does not describe a render ({error}). Choose another --out."
-                ) from None
-            self._record.refuse_other_settings(job, studio.facts, placed, root)
-            self._record.refuse_other_physics(studio)
-            self._rig = Rig(placed, *job.size, job.fps, manifest.shot_frames)
-        else:
-            self._begin()
+@contextmanager
+def producing(root: Path) -> Iterator[None]:
+    """Lock the scene's folder. If it is new and nothing gets written, it is removed again."""
+    is_new = not root.exists()
+    try:
+        with locked(root):
+            yield
+    finally:
+        if is_new:
+            with suppress(OSError):
+                root.rmdir()
 
-    def run(self, setups: Sequence[str], patterns: Sequence[str], frames: range) -> None:
-        record = self._record
-        selected = plan.select_cameras(self._rig, setups, patterns)
-        self._refuse_blocked({name for names in selected.values() for name in names})
-        if views := list(plan.pending_views(self._root, self._rig, selected, frames)):
-            facts = self._studio.facts
-            record.blender_versions = sorted({*record.blender_versions, facts.blender_version})
-            record.devices = sorted({*record.devices, facts.device})
-            self._save_manifest()
-            notify(f"Rendering {len(views)} view{'s' * (len(views) > 1)} on the {facts.device}.")
-            started = monotonic()
-            self._shoot(views)
-            record.seconds_per_view = record.seconds_per_view or round(
-                (monotonic() - started) / len(views), 3
-            )
-        else:
-            notify("All of these views are already rendered.")
-        record.coverage = plan.extend(record.coverage, selected, frames)
-        self._save_manifest()
-        plan.publish(self._root, self._rig, record.coverage)
 
-    def _begin(self) -> None:
-        job, facts = self._job, self._studio.facts
-        if any(not path.name.startswith(".") for path in self._root.iterdir()):
-            raise ChargeError(
-                f"{self._root} holds files that are not a rendered scene. Choose another --out."
-            )
-        survey, placement = survey_and_place(job, self._studio)
-        self._labels = survey.labels
-        self._rig = Rig(placement.settings, *job.size, job.fps, facts.frames)
-        self._record = Record.of(job, facts, placement.blocked)
-        self._manifest = Manifest(
-            charge_version=__version__,
-            fps=job.fps,
-            shot_frames=facts.frames,
-            objects=survey.labels.objects,
-            task_cameras={task: (len(train), len(test)) for task, (train, test) in self._rig.tasks.items()},
-            rig=msgspec.to_builtins(placement.settings),
-        )
+def open_order(order: Order, root: Path, studio: Studio) -> tuple[Ledger, Labels | None, list[PendingView]]:
+    """Begin the scene, or check that it is of this job. There are labels if ground truth is missing."""
+    job, labels = order.job, None
+    plan.select_frames(order.frames, studio.facts.frames, job.fps)  # refused before the long survey
+    if ledger := Ledger.read(root, job):
+        ledger.refuse_another_shot(job, studio)
+    else:
+        ledger, labels = Ledger.begin(root, job, studio)
+    _refuse_blocked(order, ledger, studio.shot_name)
+    if not (pending := ledger.pending(order)):
+        notify("All of these views are already rendered.")
+        return ledger, labels, pending
+    ledger.record.credit(studio.facts.blender_version, studio.facts.device)
+    ledger.save()
+    notify(f"Rendering {len(pending)} view{'s' * (len(pending) > 1)} on the {studio.facts.device}.")
+    if labels is None and any(view.missing != {"rgb"} for view in pending):
+        labels = ledger.survey_again(studio)
+    return ledger, labels, pending
 
-    def _refuse_blocked(self, wanted: set[str]) -> None:
-        if blocked := [name for name in self._record.blocked_cameras if name in wanted]:
-            problem = f"{list_names(blocked)} would start inside or behind geometry"
-            if self._job.rig != self._rig.settings:
-                raise ChargeError(
-                    f"Cannot render {self._studio.shot_name}: wherever the rig was tried, {problem}. Run "
-                    "`charge rig`, adjust the file that it writes, and pass it with --rig."
-                )
-            notify(f"With this rig, {problem}.")
 
-    def _save_manifest(self) -> None:
-        self._manifest.render = msgspec.to_builtins(self._record)
-        write_manifest(self._root, self._manifest)
+def shoot(job: Job, first: Studio, ledger: Ledger, labels: Labels | None, views: list[PendingView]) -> float:
+    """Returns the seconds that a view took.
 
-    def _shoot(self, views: list[PendingView]) -> None:
-        """Only one Blender runs at a time: a film's scene can fill a machine's memory."""
-        forecast = Forecast(views)
-        if self._labels is None and any(view.missing != {"rgb"} for view in views):
-            self._labels = self._survey_again()
-        with progress("Rendering", len(views)) as advance:
-            for number, chunk in enumerate(self._chunks(views)):
-                if needy := [view for view in chunk if view.missing != {"rgb"}]:
-                    assert self._labels is not None
-                    with self._job.open_for_truth() if number else self._studio as studio:
-                        self._record.refuse_other_physics(studio)
-                        for view in shoot_truth(studio, self._rig, self._labels, needy):
-                            forecast.truth_written()
-                            if "rgb" not in view.missing:
-                                advance()
-                self._studio.close()
-                if needy := [view for view in chunk if "rgb" in view.missing]:
-                    with self._job.open_for_rgb() as studio:
-                        self._record.refuse_other_physics(studio)
-                        for view in shoot_rgb(studio, self._rig, needy):
-                            forecast.rgb_written(view)
+    Only one Blender runs at a time, since a film's scene can fill a machine's memory: `first` is closed.
+    """
+    started, forecast = monotonic(), Forecast(views)
+    with progress("Rendering", len(views)) as advance:
+        for number, chunk in enumerate(_chunks(job, views)):
+            if needy := [view for view in chunk if view.missing != {"rgb"}]:
+                assert labels is not None
+                with job.open_for_truth() if number else first as studio:
+                    ledger.record.refuse_other_physics(studio)
+                    for view in shoot_truth(studio, ledger.rig, labels, needy):
+                        forecast.truth_written()
+                        if "rgb" not in view.missing:
                             advance()
+            first.close()
+            if needy := [view for view in chunk if "rgb" in view.missing]:
+                with job.open_for_rgb() as studio:
+                    ledger.record.refuse_other_physics(studio)
+                    for view in shoot_rgb(studio, ledger.rig, needy):
+                        forecast.rgb_written(view)
+                        advance()
+    return round((monotonic() - started) / len(views), 3)
 
-    def _survey_again(self) -> Labels:
-        labels = self._studio.survey().labels
-        if labels.objects != self._manifest.objects:
+
+def _refuse_blocked(order: Order, ledger: Ledger, shot_name: str) -> None:
+    wanted = {name for names in ledger.select(order)[0].values() for name in names}
+    if blocked := [name for name in ledger.record.blocked_cameras if name in wanted]:
+        problem = f"{list_names(blocked)} would start inside or behind geometry"
+        if order.job.rig != ledger.rig.settings:
             raise ChargeError(
-                f"{self._studio.shot_name} has other objects than {self._root / MANIFEST_NAME} lists. "
-                "Choose another --out."
+                f"Cannot render {shot_name}: wherever the rig was tried, {problem}. Run "
+                "`charge rig`, adjust the file that it writes, and pass it with --rig."
             )
-        return labels
+        notify(f"With this rig, {problem}.")
 
-    def _chunks(self, views: list[PendingView]) -> Iterator[list[PendingView]]:
-        width, height = self._job.size
-        first = min(max(_FIRST_CHUNK_PIXELS // (width * height), 4), _CHUNK_VIEWS)
-        yield views[:first]
-        for start in range(first, len(views), _CHUNK_VIEWS):
-            yield views[start : start + _CHUNK_VIEWS]
+
+def _chunks(job: Job, views: list[PendingView]) -> Iterator[list[PendingView]]:
+    width, height = job.size
+    first = min(max(_FIRST_CHUNK_PIXELS // (width * height), 4), _CHUNK_VIEWS)
+    yield views[:first]
+    for start in range(first, len(views), _CHUNK_VIEWS):
+        yield views[start : start + _CHUNK_VIEWS]

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 from charge.data.layout import TASKS, frame_name
@@ -34,8 +36,9 @@ def select_frames(frames: slice | None, shot_frames: int, fps: int) -> range:
     return selected
 
 
-def select_cameras(rig: Rig, setups: Sequence[str], patterns: Sequence[str]) -> dict[str, list[str]]:
-    """The names of the cameras to render, by setup."""
+def select_cameras(rig: Rig, setups: Sequence[str], globs: str) -> dict[str, list[str]]:
+    """The names of the cameras to render, by setup. `globs` are separated by commas."""
+    patterns = [glob.strip() for glob in globs.split(",")]
     selected: dict[str, dict[str, None]] = {setup: {} for setup in setups}
     for task, (train, test) in rig.tasks.items():
         selected.get(TASKS[task].setup.lower(), {}).update(dict.fromkeys(train + test))
@@ -56,23 +59,23 @@ def select_cameras(rig: Rig, setups: Sequence[str], patterns: Sequence[str]) -> 
     }
 
 
-def pending_views(
-    root: Path, rig: Rig, selected: dict[str, list[str]], frames: range
-) -> Iterator[PendingView]:
-    """Frame by frame, since Blender evaluates a frame once for all cameras."""
-    names = dict.fromkeys(name for names in selected.values() for name in names)
-    cameras = [rig.cameras[name] for name in names]
-    folders = [root / camera.setup / camera.name for camera in cameras]
-    started = [folder.is_dir() for folder in folders]
+def views_of(selected: dict[str, list[str]], frames: range) -> Iterator[tuple[int, str]]:
+    """Each (frame, camera). Frame by frame, since Blender evaluates a frame once for all cameras."""
+    return product(frames, dict.fromkeys(name for names in selected.values() for name in names))
+
+
+def pending_views(root: Path, rig: Rig, views: Iterable[tuple[int, str]]) -> Iterator[PendingView]:
+    is_started = cache(Path.is_dir)
     everything = frozenset(MODALITIES)
-    for frame in frames:
-        for camera, folder, is_started in zip(cameras, folders, started, strict=True):
-            path = folder / frame_name(frame)
-            missing = everything
-            if is_started:
-                missing = frozenset(name for name in MODALITIES if not is_whole(modality_path(path, name)))
-            if missing:
-                yield PendingView(camera, frame, path, missing)
+    for frame, name in views:
+        camera = rig.cameras[name]
+        folder = root / camera.setup / name
+        path = folder / frame_name(frame)
+        missing = everything
+        if is_started(folder):
+            missing = frozenset(name for name in MODALITIES if not is_whole(modality_path(path, name)))
+        if missing:
+            yield PendingView(camera, frame, path, missing)
 
 
 def extend(coverage: Coverage, selected: dict[str, list[str]], frames: range) -> Coverage:
@@ -102,6 +105,8 @@ def publish(root: Path, rig: Rig, coverage: Coverage) -> None:
             }
             if records:
                 write_transforms(root / files.setup / file_name, records)
+            else:
+                (root / files.setup / file_name).unlink(missing_ok=True)
 
 
 def _record(camera: RigCamera, frame: int, setup: str) -> tuple[int, Camera, str]:

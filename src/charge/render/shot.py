@@ -50,24 +50,33 @@ class Shot:
 
     def for_worker(self) -> dict[str, Any]:
         builtin = {"builtin": self.source in shots.SHOTS, "builtin_set": self.set in shots.SETS}
-        return asdict(self) | builtin | {name: str(path.absolute()) for name, path in self._files().items()}
+        return self.portable() | builtin
+
+    def portable(self) -> dict[str, Any]:
+        """The fields as JSON, for a process in another folder."""
+        return asdict(self) | {name: str(path.absolute()) for name, path in self._files().items()}
 
     def choices(self) -> dict[str, Any]:
         """The options that change the images, without paths: a scene is often published."""
         names = {name: path.name for name, path in self._files().items()}
         return {name: value for name, value in (asdict(self) | names).items() if name != "source"}
 
-    def fingerprint(self, linked_files: Iterable[str]) -> str:
-        """A hash of everything that the shot is read from, wherever those files lie."""
+    def files(self, linked_files: Iterable[str]) -> list[Path]:
+        """Everything that the shot is read from."""
         files = {*self._files().values(), *map(Path, linked_files)}
         for gltf in [path for path in files if path.suffix.lower() == ".gltf"]:
             uris = (buffer.uri for buffer in read_json(gltf, _Gltf).buffers)
             files.update(gltf.parent / unquote(uri) for uri in uris if not uri.startswith("data:"))
-        digests = set()
         if self.source in shots.SHOTS or self.set in shots.SETS:
             files.update(Path(shots.__file__).parent.glob("*.py"))
+        return sorted(files)
+
+    def fingerprint(self, linked_files: Iterable[str]) -> str:
+        """A hash of those files, wherever they lie."""
+        digests = set()
+        if self.source in shots.SHOTS or self.set in shots.SETS:
             digests.add(str(self.source) if self.source in shots.SHOTS else "")
-        for path in files:
+        for path in self.files(linked_files):
             with path.open("rb") as file:
                 digests.add(hashlib.file_digest(file, "sha256").hexdigest())
         return hashlib.sha256(" ".join(sorted(digests)).encode()).hexdigest()

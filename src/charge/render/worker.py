@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ import numpy as np
 from charge.errors import ChargeError
 from charge.render.blender.channel import MARK
 from charge.render.environment import blender_command, explain_missing_library, last_line
+from charge.runtime.confined import describe_status
 
 _SCRIPT = Path(__file__).with_name("blender") / "main.py"
 _LOG_TAIL_BYTES = 20_000
@@ -82,11 +82,7 @@ class Worker:
             return ChargeError(remedy)
         with tempfile.NamedTemporaryFile("w", prefix="charge-blender-", suffix=".log", delete=False) as kept:
             kept.write(tail)
-        if status >= 0:
-            cause = f"exit status {status}: {last_line(tail)}"
-        else:
-            cause = f"signal {-status}, {signal.strsignal(-status)}"
-            cause += ", as happens when memory runs out" if -status == signal.SIGKILL else ""
+        cause = describe_status(status) + (f": {last_line(tail)}" if status >= 0 else "")
         return ChargeError(
             f"Blender crashed on {self._shot_name} ({cause}). Its log is in {kept.name}. "
             "Finished views are kept: run the same command again to go on."

@@ -1,18 +1,18 @@
 """Threaded mapping whose memory does not grow with the number of items."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+from charge.runtime.hardware import core_ids
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 
 def usable_cores() -> int:
-    """The cores that this process may use, which under a batch system is not all of the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(core_ids())
 
 
 def map_threaded(

@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from time import monotonic
 
 from rich.console import Console
+from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.text import Text
 
-_LOG_INTERVAL_S = 30.0
+LOG_INTERVAL_S = 30.0
 # Markup is off because file and object names may hold brackets.
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -46,10 +48,21 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
             if done == first:  # The first step includes starting up, which says nothing of the rest.
                 started = logged = monotonic()
             bar.update(task, completed=done, status=status)
-            if bar.disable and monotonic() - logged > _LOG_INTERVAL_S:
+            if bar.disable and monotonic() - logged > LOG_INTERVAL_S:
                 logged = monotonic()
                 left_s = (logged - started) / (done - first) * (total - done)
                 left = f"about {describe_duration(left_s)} left"
                 notify(", ".join(filter(None, (f"{title}: {done}/{total}", status, left))))
 
         yield advance
+
+
+class LiveLines(Live):
+    """Lines that are redrawn in place, below any notices, if stderr is a terminal."""
+
+    def __init__(self) -> None:
+        super().__init__(console=_console, transient=True, auto_refresh=False, redirect_stdout=False)
+        self.is_shown = _console.is_terminal
+
+    def show(self, lines: list[str]) -> None:
+        self.update(Text("\n".join(lines), no_wrap=True, overflow="ellipsis"), refresh=True)
