@@ -1,6 +1,7 @@
 """An export's index: which task it holds, and which test view each of the other code's renders shows."""
 
 import hashlib
+from bisect import bisect_left
 from pathlib import Path
 
 import msgspec
@@ -44,3 +45,9 @@ def data_digest(task: Task) -> str:
     digest = hashlib.sha256(f"{task.train.digest()} {task.test.digest()}".encode())
     digest.update(read_rgb(task.test[0].path()).tobytes())
     return digest.hexdigest()[:16]
+
+
+def frame_positions(task: Task, frames: list[int]) -> slice:
+    """The `--frames` that spans these frame ids."""
+    stored = task.scene.task(task.name).frames
+    return slice(bisect_left(stored, frames[0]), bisect_left(stored, frames[-1] + 1))

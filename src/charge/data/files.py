@@ -120,6 +120,11 @@ def write_json(path: Path, obj: Any) -> None:
     write_atomically(path, encode_json(obj))
 
 
+def remove_partial_files(folder: Path) -> None:
+    for partial in folder.rglob(f".*{_PARTIAL_SUFFIX}"):
+        partial.unlink(missing_ok=True)
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Create `folder` and keep other commands out of it. The lock ends with the process, however it ends."""
@@ -137,8 +142,7 @@ def locked(folder: Path) -> Iterator[None]:
     with lock:
         try:
             if last_writer_was_killed:
-                for partial in folder.rglob(f".*{_PARTIAL_SUFFIX}"):
-                    partial.unlink()
+                remove_partial_files(folder)
             yield
         finally:
             if os.name == "posix":  # Windows cannot remove an open file; filelock does it on release.

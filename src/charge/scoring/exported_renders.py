@@ -2,10 +2,9 @@
 
 import os
 import re
-from bisect import bisect_left
 from pathlib import Path, PurePosixPath
 
-from charge.data.export_index import INDEX_NAME, ExportIndex, Output, data_digest, read_index
+from charge.data.export_index import INDEX_NAME, ExportIndex, Output, data_digest, frame_positions, read_index
 from charge.data.files import read_text
 from charge.data.scene import Task
 from charge.errors import ChargeError
@@ -46,12 +45,11 @@ def _index_of(export: Path, task: Task) -> ExportIndex:
             f"{export} is an export of {index.task}, not {task.name}. Score it with that --task."
         )
     if index.frames != task.frames and index.frames:
-        stored = task.scene.task(task.name).frames
-        start, stop = bisect_left(stored, index.frames[0]), bisect_left(stored, index.frames[-1] + 1)
-        exported = task.scene.task(task.name, slice(start, stop)) if start < stop else task
+        part = frame_positions(task, index.frames)
+        exported = task.scene.task(task.name, part) if part.start < part.stop else task
         if exported.frames == index.frames and not set(task.frames) <= set(index.frames):
             raise ChargeError(
-                f"{export} holds only a part of the frames. Score with --frames {start}:{stop}."
+                f"{export} holds only a part of the frames. Score with --frames {part.start}:{part.stop}."
             )
     if data_digest(exported) != index.data:
         raise ChargeError(

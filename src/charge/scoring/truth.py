@@ -1,6 +1,6 @@
 """A task's true test files: the checks made before any long work, and the difficulty that they give."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,12 +8,12 @@ import numpy as np
 from charge.data.images import read_mask, read_mask_levels
 from charge.data.modalities import require_whole
 from charge.data.scene import Task
-from charge.data.view import View, Views
+from charge.data.view import View
 from charge.errors import ChargeError
 from charge.metrics.difficulty import fov_overlap
 
 
-def has_modality(views: Views, modality: str) -> bool:
+def has_modality(views: Sequence[View], modality: str) -> bool:
     """True if every view has the modality and False if none does. Anything between is an error."""
     lacking = [view for view in views if not view.has(modality)]
     if len(lacking) == len(views):
@@ -45,8 +45,10 @@ def refuse_zero_one_masks(views: Iterable[View], modality: str = "dynamic_mask")
 
 
 def true_fov_overlap(task: Task, rows: range | None = None) -> np.ndarray:
-    test = [(view.camera, partial(positive_depth, view)) for view in task.test]
-    return fov_overlap(test, [view.camera for view in task.train])[rows or slice(None)]
+    """Of all test views, or of those at `rows`, which then draw the samples that they draw among all."""
+    rows = rows or range(len(task.test))
+    test = [(view.camera, partial(positive_depth, view)) for view in task.test[rows.start : rows.stop]]
+    return fov_overlap(test, [view.camera for view in task.train], rows.start)
 
 
 def positive_depth(view: View) -> np.ndarray:

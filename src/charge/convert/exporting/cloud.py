@@ -1,0 +1,62 @@
+"""Initial points, from training views alone."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+
+from charge.data.view import Views
+
+# Farther than this many times the scene's near part is sky. Structure from motion finds no points there, and
+# the other code fits its grids to the points' bounds.
+_FARTHEST = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    positions: np.ndarray  # (N, 3), in the world
+    colours: np.ndarray  # (N, 3), uint8
+
+    def ply(self) -> bytes:
+        """As 3D Gaussian Splatting reads its input."""
+        from plyfile import PlyData, PlyElement
+
+        columns = [
+            *self.positions.T.astype("<f4"),
+            *np.zeros((3, len(self.positions)), "<f4"),
+            *self.colours.T,
+        ]
+        vertices = np.rec.fromarrays(columns, names="x,y,z,nx,ny,nz,red,green,blue")
+        file = io.BytesIO()
+        PlyData([PlyElement.describe(vertices, "vertex")]).write(file)
+        return file.getvalue()
+
+
+class Clouds:
+    """Computes a cloud when it is first asked for, and keeps only the last."""
+
+    def __init__(self, train: Views, count: int, seed: int) -> None:
+        self._train, self._count, self._seed = train, count, seed
+        self._times_s = np.array([view.time for view in train])
+        self._last: tuple[list[float], list[Cloud]] = [], []
+
+    def first(self) -> Cloud:
+        """The scene at its first instant."""
+        return self.by_instant([float(self._times_s.min())])[0]
+
+    def by_instant(self, times_s: list[float]) -> list[Cloud]:
+        """Each has what moves at that time, and an equal share of what stands still."""
+        if self._last[0] != times_s:
+            self._last = times_s, self._find(times_s)
+        return self._last[1]
+
+    def _find(self, times_s: list[float]) -> list[Cloud]:
+        from charge.splat.initial.points import initial_points  # Here, because it loads Numba.
+
+        points = initial_points(self._train, self._count, times_s, self._seed)
+        points = points.select(points.depths_z < _FARTHEST * points.near_depth_z)
+        dealt = np.random.default_rng(self._seed).permutation(len(points)) % len(times_s)
+        own = np.abs(points.times_s[:, None] - times_s).argmin(axis=1)
+        instants = np.where(points.changing, own, dealt)
+        colours = np.rint(255 * points.colours).astype(np.uint8)
+        return [Cloud(points.positions[instants == i], colours[instants == i]) for i in range(len(times_s))]

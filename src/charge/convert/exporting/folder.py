@@ -1,0 +1,58 @@
+"""Writing a plan's files. Those that are already there are kept, so a stopped export resumes."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from charge.convert.exporting.job import Content
+from charge.data.export_index import INDEX_NAME, ExportIndex, read_index
+from charge.data.files import LOCK_NAME, write_atomically, write_json
+from charge.data.images import encode_png
+from charge.data.view import View
+from charge.errors import ChargeError
+from charge.runtime.parallel import map_threaded
+from charge.runtime.progress import progress
+
+_IGNORED = frozenset({LOCK_NAME, INDEX_NAME, ".DS_Store", "Thumbs.db", "desktop.ini"})
+_NOT_SETTINGS = frozenset({"scene", "outputs"})  # A scene may be moved.
+
+
+def claim(out: Path, index: ExportIndex) -> None:
+    """An export that failed before it wrote anything does not bind the folder."""
+    held = next((path for path in out.iterdir() if path.name not in _IGNORED), None)
+    if held and not (out / INDEX_NAME).exists():
+        raise ChargeError(f"{held} exists, but no export made it. Choose an empty or a new folder as --out.")
+    if held:
+        before, now = (msgspec.structs.asdict(own) for own in (read_index(out), index))
+        if changed := [key for key in now if key not in _NOT_SETTINGS and before[key] != now[key]]:
+            raise ChargeError(
+                f"{out} holds an export with other settings: its {', '.join(changed)} changed. "
+                "Choose another --out, or delete it to start again."
+            )
+    write_json(out / INDEX_NAME, index)
+
+
+def write_files(out: Path, files: Mapping[str, Content], copy: bool) -> None:
+    images = {out / name: content for name, content in files.items() if isinstance(content, View)}
+    for name, content in files.items():
+        if not isinstance(content, View) and not (out / name).exists():
+            write_atomically(out / name, content if isinstance(content, bytes) else content())
+    with progress("Exporting images", len(images)) as advance:
+        for _ in map_threaded(lambda path: _write_image(path, images[path], copy), images):
+            advance()
+
+
+def _write_image(path: Path, view: View, copy: bool) -> None:
+    is_reduced = (view.camera.width, view.camera.height) != view.stored_size
+    if path.exists() and not path.is_symlink():
+        return
+    if is_reduced or copy:
+        write_atomically(path, encode_png(view.rgb()) if is_reduced else view.path().read_bytes())
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)  # The scene may have moved.
+    try:
+        path.symlink_to(view.path())
+    except OSError as error:
+        raise ChargeError(f"{path} cannot be made a link ({error.strerror}). Export with --copy.") from None
