@@ -65,7 +65,7 @@ def assert_sound(root, shard, count=10):
 )
 @pytest.mark.parametrize("status", [429, 503])
 def test_a_busy_hub_is_waited_out(hub, shard, root, pauses, request_line, status):
-    hub.fail(request_line, status, times=4 if request_line in ("/api/models", "GET /cdn") else 9)
+    hub.fail(request_line, status, times=2 if request_line in ("/api/models", "GET /cdn") else 9)
     download(root, threads=1, views="test", modalities="rgb")
     assert_sound(root, shard, 4)
     assert not hub.faults[0].times and max(pauses) >= 2
@@ -94,7 +94,8 @@ def test_an_endless_limit_ends_after_its_window_and_the_next_run_resumes(hub, sh
 @pytest.mark.parametrize("link", [False, True])
 @pytest.mark.parametrize("kind", ["cut", "corrupt"])
 def test_a_spoilt_transfer_is_repeated(hub, shard, root, kind, link):
-    hub.fail(f"GET /cdn.*{IMAGE}", kind, times=2)
+    hub.fail(f"GET /cdn.*{IMAGE}", kind, times=9 if kind == "cut" else 2)
+    hub.fail("tree.*Side_00", "cut", times=1)
     hub.fail("GET /datasets.*transforms_test", kind, times=1)
     download(root, link=link)
     assert_sound(root, shard)
@@ -121,6 +122,16 @@ def test_a_rerun_repairs_only_what_is_damaged(hub, shard, root, damage):
     download(root)
     assert hub.fetched() == [f"{SCENE}/{IMAGE}"]
     assert_sound(root, shard)
+
+
+def test_a_rerun_touches_no_sound_file(root):
+    def stamps():
+        return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in root.rglob("*.*")}
+
+    download(root)
+    before = stamps()
+    download(root)
+    assert stamps() == before
 
 
 def test_two_versions_of_the_release_are_never_mixed(hub, shard, root):
@@ -205,7 +216,7 @@ def test_another_closed_repository_or_a_missing_index_does_not_block(hub, shard,
     assert download(root).licences == ["other"]
 
 
-def test_offline_mode_and_a_wrong_endpoint_are_named(hub, root, monkeypatch):
+def test_offline_mode_and_a_wrong_endpoint_are_named(hub, root, monkeypatch, pauses):
     with monkeypatch.context() as patch:
         patch.setattr(constants, "HF_HUB_OFFLINE", True)
         with pytest.raises(ChargeError, match="Unset HF_HUB_OFFLINE"):
@@ -214,6 +225,7 @@ def test_offline_mode_and_a_wrong_endpoint_are_named(hub, root, monkeypatch):
     hub.fail("/api/", 404)
     with pytest.raises(ChargeError, match=r"HTTP 404. Check HF_ENDPOINT"):
         download(root)
+    assert not pauses
 
 
 def test_the_command_is_interrupted_and_resumed(hub, shard, root):

@@ -77,7 +77,7 @@ def _search_mono(release: Release, scene: str, task: str) -> dict[str, HubFile]:
         raise TaskNotFound(
             f"{scene}: {task} needs one training and one test transforms file that are named after its "
             f"trajectory, and others are never guessed at. Found: {some_names(named or found)}. "
-            "Choose another task, or fetch those with `hf download` and name them as docs/formats.md does."
+            "Choose another task, or arrange the files yourself, as docs/download.md describes."
         )
     return {
         side: file

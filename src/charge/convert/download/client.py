@@ -14,9 +14,9 @@ from charge.runtime.progress import notify
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
-# The client retries most calls for 23 s by itself. These outlast the hub's five-minute window as well.
-PAUSES_S = 2, 15, 60, 240
-_PASSING_STATUSES = 429, 500, 502, 503, 504
+# Between tries, each of which the client repeats for up to 23 s. The hub's limits last five minutes.
+_LIMIT_PAUSES_S = 2, 15, 60, 240
+_OUTAGE_PAUSES_S = 2, 15
 # The client reports a short file as OSError, a failed forced download as ValueError, and Xet as the last two.
 _CLIENT_ERRORS = errors.HTTPError, OSError, ValueError, RuntimeError, errors.XetDownloadError
 RESUME = "Run the same command again: it keeps the files that have arrived."
@@ -31,9 +31,9 @@ class HubError(ChargeError):
         return HubError, (str(self), self.status)
 
 
-def ask_hub(what: str, call: Callable[[], Output]) -> Output:
-    """`call()`, tried again while the hub is busy. `what` names its subject in messages."""
-    pauses_s = iter(PAUSES_S)
+def ask_hub(what: str, call: Callable[[], Output], first_contact: bool = False) -> Output:
+    """`call()`, tried again while the hub is busy or away. `what` names its subject in messages."""
+    tries = 0
     while True:
         try:
             return call()
@@ -41,12 +41,14 @@ def ask_hub(what: str, call: Callable[[], Output]) -> Output:
             if isinstance(raised, OSError) and raised.errno and not raised.__cause__:
                 raise  # our own disk, and not the hub
             error = _first_cause(raised)
-            status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
-            pause_s = next(pauses_s, None) if status in _PASSING_STATUSES else None
-            if pause_s is None:
-                raise HubError(f"{what}: {_explain(error, status)}", status) from None
-        notify(f"The hub answered HTTP {status}. Trying again in {pause_s} s.")
-        time.sleep(pause_s)
+        status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
+        is_outage = status >= 500 if status else not first_contact
+        pauses_s = _LIMIT_PAUSES_S if status == 429 else _OUTAGE_PAUSES_S if is_outage else ()
+        if tries >= len(pauses_s):
+            raise HubError(f"{what}: {_explain(error, status)}", status)
+        notify(f"{what}: {f'HTTP {status}' if status else 'no answer'}. Trying again in {pauses_s[tries]} s.")
+        time.sleep(pauses_s[tries])
+        tries += 1
 
 
 def map_calls(function: Callable[[Item], Output], items: Iterable[Item], threads: int) -> Iterator[Output]:

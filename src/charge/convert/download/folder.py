@@ -77,7 +77,8 @@ def inspect_folder(release: Release, plan: ScenePlan, root: Path) -> SceneFolder
 def fill_folder(folder: SceneFolder, link: bool, threads: int) -> None:
     root, staging = folder.root, folder.root / _STAGING_NAME
     with locked(root):
-        write_download_record(root, folder.record)
+        if read_download_record(root) != folder.record:
+            write_download_record(root, folder.record)
         staging.mkdir(exist_ok=True)
         try:
             _fetch_missing(folder, staging, link, threads)
@@ -85,7 +86,8 @@ def fill_folder(folder: SceneFolder, link: bool, threads: int) -> None:
             shutil.rmtree(staging, ignore_errors=True)
         # Last, so that a task appears only when its images have.
         for path, content in folder.plan.documents.items():
-            write_atomically(root / path, content)
+            if not (root / path).exists() or (root / path).read_bytes() != content:
+                write_atomically(root / path, content)
 
 
 def _fetch_missing(folder: SceneFolder, staging: Path, link: bool, threads: int) -> None:

@@ -126,7 +126,10 @@ class Release:
 
     def _index_licences(self) -> tuple[str, ...]:
         try:
-            return _licences(ask_hub(INDEX, lambda: self._api.model_info(INDEX, timeout=_TIMEOUT_S)).tags)
+            index = ask_hub(
+                INDEX, lambda: self._api.model_info(INDEX, timeout=_TIMEOUT_S), first_contact=True
+            )
+            return _licences(index.tags)
         except HubError as error:
             if error.status not in (401, 403, 404):
                 raise
