@@ -15,6 +15,7 @@ class PointCloud:
     positions: np.ndarray  # (N, 3), in the world
     colours: np.ndarray  # (N, 3), uint8
     depths_z: np.ndarray  # (N,), in the view that each came from
+    spacings: np.ndarray  # (N,): the typical distance to its neighbours from that view
     dynamic: np.ndarray  # (N,), bool; all false without masks
 
     def __len__(self) -> int:
@@ -25,7 +26,8 @@ class PointCloud:
 
     @classmethod
     def joined(cls, parts: Iterable["PointCloud"]) -> "PointCloud":
-        parts = [cls(np.empty((0, 3)), np.empty((0, 3), np.uint8), np.empty(0), np.empty(0, bool)), *parts]
+        empty = cls(np.empty((0, 3)), np.empty((0, 3), np.uint8), np.empty(0), np.empty(0), np.empty(0, bool))
+        parts = [empty, *parts]
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
@@ -48,9 +50,10 @@ def view_points(view: View, count: int, only_dynamic: bool = False) -> PointClou
     """At most `count` of a view's pixels, lifted."""
     depth_z = view.depth()
     dynamic = view.dynamic_mask() if view.has("dynamic_mask") else np.zeros(depth_z.shape, bool)
-    cells = np.flatnonzero(np.isfinite(depth_z) & (depth_z > 0) & (dynamic | (not only_dynamic)))
+    offered = np.flatnonzero(np.isfinite(depth_z) & (depth_z > 0) & (dynamic | (not only_dynamic)))
     # At random, because a regular grid of points shimmers when it is seen from elsewhere.
-    cells = np.sort(np.random.default_rng(0).choice(cells, min(count, len(cells)), replace=False))
+    cells = np.sort(np.random.default_rng(0).choice(offered, min(count, len(offered)), replace=False))
     at = np.unravel_index(cells, depth_z.shape)
     points = view.camera.lift(np.column_stack(at[::-1]) + 0.5, depth_z[at])
-    return PointCloud(points[:, :3] / points[:, 3:], view.rgb()[at], depth_z[at], dynamic[at])
+    spacings = depth_z[at] / view.camera.K[0, 0] * np.sqrt(len(offered) / max(len(cells), 1))
+    return PointCloud(points[:, :3] / points[:, 3:], view.rgb()[at], depth_z[at], spacings, dynamic[at])

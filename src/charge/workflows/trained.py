@@ -107,9 +107,7 @@ def load_run(
     A run by `package.module:Class` needs that as `method` again: a folder never chooses what is imported.
     """
     root = Path(folder)
-    if not (root / RECORD_NAME).exists():
-        raise ChargeError(f"{root} has no {RECORD_NAME}. Name the folder that charge run's --out named.")
-    record = read_record(root)
+    record = read_run(root)
     if not (root / MODEL_NAME).is_dir():
         raise ChargeError(
             f"{root} holds no model: its run is unfinished, or {record.method.name} saves none. "
@@ -128,6 +126,12 @@ def load_run(
     model = kind(**settings)
     model.load(root / MODEL_NAME)
     return TrainedRun(record, model)
+
+
+def read_run(root: Path) -> RunRecord:
+    if not (root / RECORD_NAME).exists():
+        raise ChargeError(f"{root} has no {RECORD_NAME}. Name the folder that charge run's --out named.")
+    return read_record(root)
 
 
 def _require_suffix(path: Path, suffix: str) -> None:
