@@ -72,6 +72,7 @@ class Provenance(msgspec.Struct, kw_only=True):
     threads: int
     score_s: float
     peak_memory_mb: float | None
+    background: tuple[int, int, int] | None = None  # that the user stated for translucent renders
 
 
 class Result(msgspec.Struct, kw_only=True):
@@ -79,6 +80,7 @@ class Result(msgspec.Struct, kw_only=True):
     scene: str
     task: str
     method: MethodRun | None = None  # None for renders that were made elsewhere
+    side_inputs: list[str] = []  # of those, as far as their export tells; a run's are in `method`
     summary: dict[str, float | None]  # means over the views where the metric is not null
     null_views: dict[str, int]  # for each key, how many views its mean leaves out
     by_camera_kind: dict[str, dict[str, float | None]]
@@ -86,7 +88,7 @@ class Result(msgspec.Struct, kw_only=True):
     coverage: Coverage
     notes: list[str]
     provenance: Provenance
-    views: list[dict[str, Any]]  # name, camera, frame, and each key of the summary
+    views: list[dict[str, Any]]  # name, camera, frame, each key of the summary, and any other `file`
 
 
 class Hole(msgspec.Struct, frozen=True):

@@ -5,23 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from charge.data.results import Result
+from charge.report.columns import column, columns
 from charge.report.table import format_table
-
-# A key's heading and decimals.
-_COLUMNS = {
-    "psnr": ("PSNR", 2),
-    "psnr_d": ("PSNR-D", 2),
-    "psnr_s": ("PSNR-S", 2),
-    "ssim": ("SSIM", 4),
-    "ssim_d": ("SSIM-D", 4),
-    "lpips": ("LPIPS", 4),
-    "lpips_d": ("LPIPS-D", 4),
-    "fov_overlap": ("Overlap", 3),
-    "psnr_seen": ("PSNR-seen", 2),
-    "seen_share": ("Seen", 3),
-    "flicker": ("Flicker", 4),
-    "depth_error": ("Depth error", 4),
-}
 
 
 def print_results(*results: Result) -> None:
@@ -30,13 +15,13 @@ def print_results(*results: Result) -> None:
 
 def format_results(*results: Result) -> str:
     """One row a result, and for a lone result one more for each kind of camera. Nothing is ranked."""
-    keys = [key for key in _COLUMNS if any(key in result.summary for result in results)]
+    shown = columns(key for result in results for key in result.summary)
 
     def row(first: str, second: str, views: float | None, scores: Mapping[str, float | None]) -> list[str]:
-        cells = ["-" if scores.get(key) is None else f"{scores[key]:.{_COLUMNS[key][1]}f}" for key in keys]
+        cells = ["-" if (value := scores.get(each.key)) is None else each.text(value) for each in shown]
         return [first, second, f"{views:.0f}", *cells]
 
-    rows = [["Method", "Task", "Views", *(_COLUMNS[key][0] for key in keys)]]
+    rows = [["Method", "Task", "Views", *(each.heading for each in shown)]]
     rows += [row(_label(result), result.task, result.coverage.views, result.summary) for result in results]
     if len(results) == 1 and len(kinds := results[0].by_camera_kind) > 1:
         rows += [row("", f"  {kind}", scores["views"], scores) for kind, scores in kinds.items()]
@@ -45,7 +30,7 @@ def format_results(*results: Result) -> str:
 
 def _label(result: Result) -> str:
     if result.method is None:
-        return Path(result.provenance.renders_path or "function").name
+        return Path(result.provenance.renders_path or "function").name + "*" * bool(result.side_inputs)
     return result.method.name + "*" * bool(result.method.side_inputs)
 
 
@@ -73,8 +58,8 @@ def _remarks(result: Result) -> Iterator[str]:
         yield f"A re-implementation, not its authors' code, with the preset {result.method.preset}."
     if result.method and (priors := result.method.settings.get("priors")):
         yield f"Its priors were {priors}."
-    if result.method and result.method.side_inputs:
-        yield f"* Used the training views' true {', '.join(result.method.side_inputs)} as side inputs."
-    if nulls := [f"{count} from {_COLUMNS[key][0]}" for key, count in result.null_views.items() if count]:
+    if side_inputs := result.method.side_inputs if result.method else result.side_inputs:
+        yield f"* Used the training views' true {', '.join(side_inputs)} as side inputs."
+    if nulls := [f"{count} from {column(key).heading}" for key, count in result.null_views.items() if count]:
         yield f"Views left out because their region is empty: {', '.join(nulls)}."
     yield from result.notes
