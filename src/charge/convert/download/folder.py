@@ -105,7 +105,7 @@ def _fetch_missing(folder: SceneFolder, staging: Path, link: bool, threads: int)
         for _ in map_calls(fetch_one, folder.missing, threads):
             advance()
     if bad:
-        raise ChargeError(f"{bad[0]}" + f" {len(bad) - 1} other files failed too." * (len(bad) > 1))
+        raise ChargeError(f"{bad[0]}" + f" Files that failed: {len(bad)}." * (len(bad) > 1))
 
 
 def _others_held(release: Release, plan: ScenePlan, root: Path) -> dict[str, HubFile]:
