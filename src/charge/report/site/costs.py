@@ -1,0 +1,77 @@
+"""What stands beside every mean: its coverage, what the method was given, and what it cost."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from charge.report.site.standings import Block, Row
+
+FACT_HEADINGS = {
+    "coverage": "Coverage",
+    "preset": "Preset",
+    "side_inputs": "Side inputs",
+    "training_s": "Training",
+    "peak_memory_mb": "Memory",
+    "model_size_mb": "Model",
+}
+
+
+@dataclass(frozen=True)
+class Fact:
+    text: str
+    value: float | None = None
+    detail: str = ""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def facts_of(block: Block, row: Row) -> dict[str, Fact]:
+    """Time and size are means over the runs, and memory is their peak. What is not known has no key."""
+    facts = {"coverage": _coverage(block, row)}
+    methods = [run.result.method for run in row.runs if run.result.method]
+    if row.runs and (methods or row.runs[0].side_inputs):
+        facts["side_inputs"] = Fact(", ".join(row.runs[0].side_inputs) or "none")
+    if not methods:
+        return facts
+    seconds = fmean(method.fit_s for method in methods)
+    facts["preset"] = Fact(methods[0].preset)
+    facts["training_s"] = Fact(_duration(seconds), seconds, ", ".join(sorted({m.device for m in methods})))
+    combiners: dict[str, Callable[[Sequence[float]], float]] = {"peak_memory_mb": max, "model_size_mb": fmean}
+    for key, combine in combiners.items():
+        if known := [value for method in methods if (value := getattr(method, key)) is not None]:
+            detail = f"{len(known)} of {len(row.runs)} runs" if len(known) < len(row.runs) else ""
+            facts[key] = Fact(_size(combine(known)), combine(known), detail)
+    return facts
+
+
+def views_of(row: Row) -> int:
+    """Test views, or the static benchmark's instants, each counted once however many seeds there are."""
+    firsts = [runs[0] for runs in row.scenes.values()]
+    return sum(run.result.coverage.frames[0] if run.static else run.result.coverage.views for run in firsts)
+
+
+def _coverage(block: Block, row: Row) -> Fact:
+    details = [count(views_of(row), "instant" if block.static else "view")]
+    seeds = sorted({len(runs) for runs in row.scenes.values()})
+    if seeds and seeds[-1] > 1:
+        details.append(f"{seeds[0]} to {seeds[-1]} seeds" if len(seeds) > 1 else f"{seeds[0]} seeds")
+    if any(not run.result.coverage.complete for run in row.runs):
+        details.append("partial")
+    if row.holes:
+        details.append(f"{count(len(row.holes), 'job')} missing")
+    return Fact(f"{len(row.scenes)}/{count(len(block.scenes), 'scene')}", len(row.scenes), ", ".join(details))
+
+
+def _duration(seconds: float) -> str:
+    for unit_s, unit in ((3600, "h"), (60, "min")):
+        if seconds >= 2 * unit_s:
+            return f"{seconds / unit_s:.1f} {unit}"
+    return f"{seconds:.{0 if seconds >= 10 else 1}f} s"
+
+
+def _size(megabytes: float) -> str:
+    if megabytes >= 1000:
+        return f"{megabytes / 1000:.1f} GB"
+    return f"{megabytes:.{0 if megabytes >= 10 else 2}f} MB"

@@ -1,0 +1,143 @@
+"""A scene's modalities, rigs and flow, as in the paper's Figures 1 to 3."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from charge.data.layout import TASKS
+from charge.data.scene import Task
+from charge.data.view import View
+from charge.geometry.camera import WORLD_UP
+from charge.metrics.statistics import FLOW_EDGES_PX, flow_histogram
+from charge.report.columns import Column
+from charge.report.pictures import Tile, modality_tiles
+from charge.report.point_cloud import point_cloud, spread_views
+from charge.report.site.costs import count
+from charge.report.site.folder import Folder, slug
+from charge.report.site.images import fit_within, write_image
+from charge.report.site.naming import grouped
+from charge.report.site.plots import Plot, Series
+from charge.report.site.rig_picture import draw_rigs
+from charge.report.site.sources import UNREADABLE, Sources
+
+_TILE_PX = 1024
+_CLOUD_POINTS, _CLOUD_CAMERAS = 120_000, 5
+_FLOW_PIXELS = 14e6  # a scene: 8 of the release's views
+_MOST_FLOW_VIEWS = 64
+_BANNER = "Segmentation", "Normals", "RGB", "Depth", "Forward flow"
+
+
+@dataclass(frozen=True)
+class Figure:
+    caption: str
+    image: str
+
+
+@dataclass(frozen=True)
+class SceneFigures:
+    name: str
+    facts: str
+    banner: str | None
+    modalities: list[Figure]
+    rigs: list[Figure]
+    flow_counts: np.ndarray
+    flow_views: int
+    width_px: int
+
+
+def write_scene_figures(folder: Folder, sources: Sources, name: str, task: Task) -> SceneFigures | None:
+    """None if the scene's files cannot be read."""
+    try:
+        return _write_scene_figures(folder, sources, name, task)
+    except UNREADABLE:
+        return None
+
+
+def flow_plot(scenes: Sequence[SceneFigures]) -> Plot | None:
+    if not (scenes := [scene for scene in scenes if scene.flow_counts.any()]):
+        return None
+    edges_px = FLOW_EDGES_PX[1:]
+    half_bin = (edges_px[1] / edges_px[0]) ** 0.5
+    centres_px = np.r_[
+        edges_px[0] / half_bin, edges_px * half_bin
+    ]  # the two open bins are drawn like the rest
+    used = np.flatnonzero(np.sum([scene.flow_counts for scene in scenes], axis=0))
+    bins = slice(max(used[0] - 1, 0), used[-1] + 2)
+    series = [
+        Series(
+            f"{scene.name} ({scene.width_px} px wide)",
+            style,
+            centres_px[bins].round(4).tolist(),
+            {"share": (100 * scene.flow_counts / scene.flow_counts.sum())[bins].round(3).tolist()},
+        )
+        for style, scene in enumerate(scenes)
+    ]
+    return Plot(
+        pdf="plots/flow.pdf",
+        title=f"Flow of dynamic pixels, sampled from {count(sum(s.flow_views for s in scenes), 'view')}",
+        x_label="Flow to the next frame in pixels, in half-octave bins",
+        columns=[Column("share", "Share of dynamic pixels", 2, 0, "%")],
+        series=series,
+        log_x=True,
+        joined=True,
+    )
+
+
+def _write_scene_figures(folder: Folder, sources: Sources, name: str, known: Task) -> SceneFigures:
+    scene, stem = known.scene, f"pictures/scene-{slug(name)}"
+    tasks = [known, *filter(None, (sources.task(scene.root, t) for t in scene.task_names if t != known.name))]
+    side = known.test or known.train
+    instant = side.frames[len(side.frames) // 2]
+    at_instant = (sources.test_view(t, camera, instant) for t in tasks for camera in t.test.camera_names)
+    views = list(filter(None, at_instant)) or [side[0]]
+    view = spread_views(views[: max(len(known.test.camera_names), 1)], 1)[0]
+    tiles = [(caption, fit_within(image, _TILE_PX)) for caption, image in modality_tiles(view)]
+    setups = grouped(
+        sorted(tasks, key=lambda task: list(TASKS).index(task.name)), lambda t: TASKS[t.name].setup
+    )
+    up = scene.imported.up if scene.imported else tuple(WORLD_UP)
+    rigs = draw_rigs(point_cloud(views, _CLOUD_POINTS, _CLOUD_CAMERAS), setups, up)
+    flow_views = _flow_views(side)
+    counts = [flow_histogram(each.flow_forward()[each.dynamic_mask()]) for each in flow_views]
+    banner = _banner(tiles)
+    return SceneFigures(
+        name=name,
+        facts=f"{count(known.stored_frames, 'frame')} at {scene.fps:g} fps · {view.camera.width}×{view.camera.height}",
+        banner=None if banner is None else write_image(folder, f"{stem}/banner", banner),
+        modalities=[Figure(c, write_image(folder, f"{stem}/{slug(c)}", image)) for c, image in tiles],
+        rigs=[
+            Figure(_rig_caption(s, setups[s]), write_image(folder, f"{stem}/rig-{s}", rigs[s])) for s in rigs
+        ],
+        flow_counts=sum(counts, np.zeros(len(FLOW_EDGES_PX), int)),
+        flow_views=len(flow_views),
+        width_px=view.camera.width,
+    )
+
+
+def _flow_views(views: Sequence[View]) -> list[View]:
+    wanted = np.clip(round(_FLOW_PIXELS / np.prod(views[0].stored_size)), 1, _MOST_FLOW_VIEWS)
+    # Steps of the golden ratio, since even ones could meet every camera at the same frame.
+    places = (np.arange(wanted) + 0.5) * (5**0.5 - 1) / 2 % 1
+    rows = (
+        range(len(views)) if len(views) <= wanted else np.unique((places * len(views)).astype(int)).tolist()
+    )
+    return [views[row] for row in rows if views[row].has("flow_forward") and views[row].has("dynamic_mask")]
+
+
+def _banner(tiles: Sequence[Tile]) -> np.ndarray | None:
+    """One view, with a slanted strip for each modality."""
+    images = [dict(tiles)[caption] for caption in _BANNER if caption in dict(tiles)]
+    if len(images) < 2:
+        return None
+    height, width = images[0].shape[:2]
+    y, x = np.indices((height, width))
+    strip = ((x + 0.25 * (y - height / 2)) * len(images) // width).clip(0, len(images) - 1).astype(int)
+    return np.stack(images)[strip, y, x]
+
+
+def _rig_caption(setup: str, tasks: Sequence[Task]) -> str:
+    train, test = (
+        {n for task in tasks for n in getattr(task, side).camera_names} for side in ("train", "test")
+    )
+    return f"{setup}: {len(train)} training and {count(len(test), 'test camera')}"

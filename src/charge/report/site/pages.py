@@ -1,0 +1,119 @@
+"""The HTML pages. They load only files of the site, by relative paths, and fetch nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from charge import __version__
+from charge.report.site.costs import FACT_HEADINGS, count
+from charge.report.site.dataset import SceneFigures
+from charge.report.site.finding import Found
+from charge.report.site.folder import INDEX_NAME, Folder
+from charge.report.site.gallery import Gallery
+from charge.report.site.images import ERROR_COLOURS, FULL_SCALE_LEVELS
+from charge.report.site.naming import grouped
+from charge.report.site.paper import SOURCE
+from charge.report.site.plots import PALETTE, Plot, Styles
+from charge.report.site.rig_picture import TEST_COLOUR, TRAIN_COLOUR
+from charge.report.site.selection import judged_by, shown_runs, worst_rows
+from charge.report.site.standings import Block
+from charge.report.site.tables import SHORT_MARK, Table, describe_block, groups_of, notes_of, task_title
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The page of one scene and task."""
+
+    page: str
+    block: Block
+    gallery: Gallery | None
+    plot: Plot | None
+
+    @property
+    def task(self) -> str:
+        return f"{'Static: ' * self.block.static}{task_title(self.block.task)}"
+
+
+class PageWriter:
+    def __init__(self, folder: Folder, title: str, styles: Styles, comparisons: Sequence[Comparison]) -> None:
+        self._folder, self._comparisons = folder, comparisons
+        self._templates = Environment(
+            loader=PackageLoader(__package__),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self._templates.policies["json.dumps_function"] = lambda obj, **_: msgspec.json.encode(obj).decode()
+        self._templates.globals.update(
+            title=title,
+            version=__version__,
+            source=SOURCE,
+            palette=PALETTE,
+            colours={label: PALETTE[style % len(PALETTE)] for label, style in styles.items()},
+            links={comparison.block: comparison.page for comparison in comparisons},
+            fact_headings=FACT_HEADINGS,
+            short_mark=SHORT_MARK,
+            error_colours=[_css(colour) for colour in ERROR_COLOURS[::17]],
+            full_scale=FULL_SCALE_LEVELS,
+            count=count,
+            describe_block=describe_block,
+        )
+        for asset in sorted(Path(__file__).with_name("assets").iterdir()):
+            folder.write(f"assets/{asset.name}", asset.read_bytes())
+
+    def write_index(
+        self, found: Found, tables: list[Table], difficulty: list[Plot], training: list[Plot]
+    ) -> None:
+        results = [run.result for run in found.runs]
+        totals = [
+            count(len({run.label for run in found.runs}), "method"),
+            count(len({result.scene for result in results}), "scene"),
+            count(len({result.task for result in results}), "task"),
+            count(len(results), "result"),
+        ]
+        with_pictures = [comparison for comparison in self._comparisons if comparison.gallery]
+        self._write(
+            INDEX_NAME,
+            "index.html",
+            totals=totals,
+            tables=tables,
+            featured=max(with_pictures, key=lambda comparison: len(comparison.block.rows), default=None),
+            scenes=dict(sorted(grouped(self._comparisons, lambda each: each.block.scenes[0]).items())),
+            difficulty=difficulty,
+            training=training,
+            holes=found.holes,
+            # Only the end of a path, since the site may be published.
+            left_out=[("/".join(path.parts[1:][-2:]) or path.name, why) for path, why in found.left_out],
+        )
+
+    def write_comparisons(self) -> None:
+        for comparison in self._comparisons:
+            block, column = comparison.block, judged_by(comparison.block)
+            runs = shown_runs(block)
+            self._write(
+                comparison.page,
+                "compare.html",
+                comparison=comparison,
+                others=self._comparisons,
+                groups=list(groups_of(block)),
+                notes=notes_of([block]),
+                column=column,
+                worst=[(run, worst_rows(run, column)) for run in runs] if column else [],
+            )
+
+    def write_data_set(self, scenes: list[SceneFigures], flow: Plot | None) -> None:
+        colours = {"Training": _css(TRAIN_COLOUR), "Test": _css(TEST_COLOUR)}
+        self._write("dataset.html", "dataset.html", scenes=scenes, flow=flow, camera_colours=colours)
+
+    def _write(self, name: str, template: str, **context: Any) -> None:
+        root = "../" * name.count("/")
+        self._folder.write(name, self._templates.get_template(template).render(root=root, **context))
+
+
+def _css(rgb: Sequence[int]) -> str:
+    return f"#{bytes(map(int, rgb)).hex()}"

@@ -1,0 +1,130 @@
+"""What each plot shows. The page draws it as SVG, and `plot_pdf` as PDF, with a panel for each score."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+import numpy as np
+
+from charge.report.columns import Column, columns
+from charge.report.site.folder import slug
+from charge.report.site.naming import grouped
+from charge.report.site.standings import Block, Row
+from charge.report.site.tables import describe_block, task_title
+
+PALETTE = (
+    *("#2f7fe0", "#ee7a1a", "#1fa97a", "#dc4458", "#9463dd"),
+    *("#b8960c", "#19aec9", "#e066b5", "#7a9e1f", "#8a8f9c"),
+)
+Styles = Mapping[str, int]  # by label: its colour, and after the palette's end also its marker and dashes
+_SHORTEST_S = 0.1  # a logarithmic axis has no zero
+
+
+class Series(msgspec.Struct):
+    label: str
+    style: int
+    x: list[float]
+    y: dict[str, list[float | None]]  # by score
+    half_widths: dict[str, list[float | None]] = {}
+    names: list[str] = []  # of the points
+
+
+class Plot(msgspec.Struct, kw_only=True):
+    pdf: str
+    title: str
+    x_label: str
+    columns: list[Column]
+    series: list[Series]
+    log_x: bool = False
+    joined: bool = False
+
+
+def over_time(block: Block, name: str, styles: Styles) -> Plot | None:
+    """For one scene's block: each frame's mean over the test cameras and the seeds."""
+    series = [_over_time(row, block.columns, styles[row.label]) for row in block.rows if row.runs]
+    if max(len(each.x) for each in series) < 2:
+        return None
+    return Plot(
+        pdf=f"plots/time-{name}.pdf",
+        title=_title(block),
+        x_label="Frame",
+        columns=block.columns,
+        series=series,
+        joined=True,
+    )
+
+
+def against_difficulty(blocks: Sequence[Block], styles: Styles) -> list[Plot]:
+    """One protocol and size to a plot: its tasks' means, and then its scenes."""
+    plots = []
+    with_overlap = [block for block in blocks if any("fov_overlap" in row.means for row in block.rows)]
+    for (protocol, sizes), family in grouped(with_overlap, lambda b: b.runs[0].convention).items():
+        scenes = [scene for block in family for scene in block.by_scene.values()]
+        levels = {"Each task": family} if 1 < len(family) < len(scenes) else {}
+        for level, members in (levels | {"Each scene and task": scenes}).items():
+            title = f"{level} · {', '.join(f'{w}×{h}' for w, h in sizes)} · {protocol}"
+            points = [
+                (row.means["fov_overlap"].value, block, row)
+                for block in members
+                for row in block.ranked
+                if "fov_overlap" in row.means
+            ]
+            x_label = "Field-of-view overlap (lower is harder)"
+            plots.append(_scatter(f"difficulty-{slug(title)}", title, x_label, points, styles))
+    return [plot for plot in plots if plot.series and plot.columns]
+
+
+def against_training_time(blocks: Sequence[Block], styles: Styles) -> list[Plot]:
+    plots = []
+    for block in blocks:
+        seconds = {row: [r.result.method.fit_s for r in row.runs if r.result.method] for row in block.ranked}
+        points = [(max(float(np.mean(s)), _SHORTEST_S), block, row) for row, s in seconds.items() if s]
+        if points:
+            name = f"training-{slug(block.task, unique=(block.runs[0].contest, _title(block)))}"
+            x_label = f"Training time in seconds (at least {_SHORTEST_S})"
+            plots.append(_scatter(name, _title(block), x_label, points, styles, log_x=True))
+    return [plot for plot in plots if plot.columns]
+
+
+def _title(block: Block) -> str:
+    return f"{'Static, ' * block.static}{task_title(block.task)} · {describe_block(block)}"
+
+
+def _over_time(row: Row, shown: Sequence[Column], style: int) -> Series:
+    frames, place = np.unique(np.concatenate([run.frames for run in row.runs]), return_inverse=True)
+    y = {}
+    for column in shown:
+        parts = [run.scores.get(column.key, np.full(len(run.frames), np.nan)) for run in row.runs]
+        known = np.isfinite(values := np.concatenate(parts))
+        sums = np.bincount(place[known], values[known], len(frames))
+        with np.errstate(invalid="ignore"):
+            y[column.key] = _rounded(sums / np.bincount(place[known], minlength=len(frames)), column)
+    return Series(row.label, style, frames.tolist(), y)
+
+
+def _scatter(
+    name: str,
+    title: str,
+    x_label: str,
+    points: list[tuple[float, Block, Row]],
+    styles: Styles,
+    log_x: bool = False,
+) -> Plot:
+    shown = [column for column in columns(key for *_, row in points for key in row.means) if column.better]
+    series = []
+    for label, own in grouped(points, lambda point: point[2].label).items():
+        each = Series(label, styles[label], [x for x, *_ in own], {})
+        each.names = [f"{task_title(b.task)}, {describe_block(b).partition(' · ')[0]}" for _, b, _ in own]
+        for column in shown:
+            means = [row.means[column.key] if row in b.contenders(column) else None for _, b, row in own]
+            each.y[column.key] = _rounded((mean and mean.value for mean in means), column)
+            if log_x:  # Among many tasks' points, the bars would hide them.
+                each.half_widths[column.key] = _rounded((mean and mean.half_width for mean in means), column)
+        series.append(each)
+    return Plot(
+        pdf=f"plots/{name}.pdf", title=title, x_label=x_label, columns=shown, series=series, log_x=log_x
+    )
+
+
+def _rounded(values: Iterable[float | None], column: Column) -> list[float | None]:
+    numbers = np.fromiter(values, float).round(column.decimals + 1)
+    return np.where(np.isfinite(numbers), numbers, np.array(None)).tolist()

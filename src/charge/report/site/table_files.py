@@ -1,0 +1,149 @@
+"""The tables as LaTeX, Markdown and CSV."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from charge.report.columns import Column
+from charge.report.site.costs import FACT_HEADINGS, views_of
+from charge.report.site.escaping import latex_text, markdown_text, spreadsheet_text
+from charge.report.site.paper import SOURCE
+from charge.report.site.tables import LEGEND, SHORT_MARK, Group, Line, Section, Table
+
+_PREAMBLE = r"""\documentclass{article}
+\usepackage[margin=12mm]{geometry}
+\usepackage{booktabs,graphicx}
+\begin{document}"""
+_MOST_LATEX_ROWS = 70  # of one float, which cannot break across pages
+
+
+def table_files(tables: Sequence[Table]) -> Iterator[tuple[str, str]]:
+    """Each file's name and text."""
+    document = [_PREAMBLE]
+    for table in tables:
+        scenes = [replace(section, groups=section.by_scene) for section in table.sections]
+        for each in (table, Table(f"{table.name}-by-scene", f"{table.title}, by scene", scenes)):
+            latex = _latex(each)
+            document += [latex, r"\clearpage"]
+            yield f"{each.name}.tex", latex
+            yield f"{each.name}.md", _markdown(each)
+            yield f"{each.name}.csv", _csv(each)
+    yield "all.tex", "\n".join([*document, r"\end{document}", ""])
+
+
+def _headings(columns: Sequence[Column]) -> list[str]:
+    return ["Method", *(f"{c.title} {c.arrow}".strip() for c in columns), *FACT_HEADINGS.values()]
+
+
+def _cells(line: Line, columns: Sequence[Column], escape: Callable[[str], str], bold: str) -> list[str]:
+    cells = [escape(line.label if line.row else f"{line.label} (quoted)")]
+    for column in columns:
+        if cell := line.cells.get(column.key):
+            rest = f"±{cell.spread}" * bool(cell.spread) + SHORT_MARK * cell.short
+            cells.append(f"{bold % cell.text if cell.best else cell.text} {escape(rest)}".strip())
+        else:
+            cells.append(escape("–"))
+    for fact in map(line.facts.get, FACT_HEADINGS):
+        cells.append(escape(", ".join(filter(None, (fact.text, fact.detail))) if fact else "–"))
+    return cells
+
+
+def _remarks(section: Section) -> list[str]:
+    """The verdict on each group's first score, and the notes."""
+    return [group.verdicts[0].text for group in section.groups if group.verdicts] + section.notes
+
+
+def _latex(table: Table) -> str:
+    floats: list[list[tuple[Section, Group]]] = [[]]
+    for section in table.sections:
+        for group in section.groups:
+            rows = sum(len(each.lines) + 1 for _, each in floats[-1])
+            if rows and rows + len(group.lines) > _MOST_LATEX_ROWS:
+                floats.append([])
+            floats[-1].append((section, group))
+    notes = [f"% {latex_text(f'{s.title}: {remark}')}" for s in table.sections for remark in _remarks(s)]
+    parts = [line for groups in floats for line in _latex_float(table, groups)]
+    return "\n".join([r"% Needs \usepackage{booktabs,graphicx}.", *parts, *notes, ""])
+
+
+def _latex_float(table: Table, groups: list[tuple[Section, Group]]) -> Iterator[str]:
+    headings = _headings(table.columns)
+    caption = f"{table.title}. {LEGEND}"
+    lines = [line for _, group in groups for line in group.lines]
+    if any(cell.short for line in lines for cell in line.cells.values()):
+        caption += f" {SHORT_MARK} marks a mean over only some of the row's results."
+    methods = {line.label: line.row.runs[0].result.method for line in lines if line.row and line.row.runs}
+    if ours := [label for label, method in methods.items() if method and method.reimplementation]:
+        caption += f" Re-implementations, not their authors' code: {', '.join(ours)}."
+    yield from (r"\begin{table*}[tp]", r"\centering", rf"\caption{{{latex_text(caption)}}}")
+    yield r"\resizebox{\linewidth}{!}{%"
+    yield rf"\begin{{tabular}}{{l{'r' * len(table.columns)}lllrrr}}"
+    yield from (r"\toprule", " & ".join(map(latex_text, headings)) + r" \\")
+    for section, group in groups:
+        title = rf"\textbf{{{latex_text(section.title)}}} \quad \emph{{{latex_text(group.heading)}}}"
+        yield from (r"\midrule", rf"\multicolumn{{{len(headings)}}}{{l}}{{{title}}} \\")
+        for line in group.lines:
+            # The empty group keeps a leading bracket or parenthesis from the rule or break before it.
+            yield "{}" + " & ".join(_cells(line, table.columns, latex_text, r"\textbf{%s}")) + r" \\"
+    yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table*}")
+
+
+def _markdown(table: Table) -> str:
+    text = [f"# {table.title}", "", markdown_text(LEGEND), ""]
+    for section in table.sections:
+        text += [f"## {markdown_text(section.title)}", ""]
+        for group in section.groups:
+            rows = [
+                [markdown_text(heading) for heading in _headings(section.columns)],
+                ["---", *["---:"] * len(section.columns), *["---"] * 3, *["---:"] * 3],
+                *(_cells(line, section.columns, markdown_text, "**%s**") for line in group.lines),
+            ]
+            text += [f"### {markdown_text(group.heading)}", ""]
+            text += [*(f"| {' | '.join(row)} |" for row in rows), ""]
+            if group.verdicts:
+                text += [f"Margin: {markdown_text(group.verdicts[0].text)}", ""]
+        text += [f"Note on {markdown_text(note)}\n" for note in section.notes]
+    return "\n".join(text)
+
+
+def _csv(table: Table) -> str:
+    scores = [name for column in table.columns for name in (column.key, f"{column.key}_ci95")]
+    coverage = ["best_in", "short_in", "scenes", "scenes_in_group", "views", "runs", "holes", "complete"]
+    fields = ["task", "scene", "method", "status", "group", *scores, *coverage, "protocol"]
+    file = io.StringIO()
+    writer = csv.DictWriter(file, [*fields, *list(FACT_HEADINGS)[1:], "device"], lineterminator="\n")
+    writer.writerow({name: spreadsheet_text(name) for name in writer.fieldnames})
+    for section in table.sections:
+        for group in section.groups:
+            for line in group.lines:
+                record = {"task": section.task, **_record(group, line)}
+                writer.writerow(
+                    {k: spreadsheet_text(v) if isinstance(v, str) else v for k, v in record.items()}
+                )
+    return file.getvalue()
+
+
+def _record(group: Group, line: Line) -> dict[str, object]:
+    """Numbers keep all their digits."""
+    record: dict[str, object] = {"method": line.label, "status": group.kind, "group": group.heading}
+    for key, cell in line.cells.items():
+        record |= {key: cell.value, f"{key}_ci95": cell.half_width}
+    if not (line.row and group.block):
+        return record | {"protocol": SOURCE}
+    row, scenes = line.row, group.block.scenes
+    facts = {key: fact.text if fact.value is None else fact.value for key, fact in line.facts.items()}
+    return record | {
+        "scene": scenes[0] if len(scenes) == 1 else "",
+        "best_in": " ".join(key for key, cell in line.cells.items() if cell.best),
+        "short_in": " ".join(key for key, cell in line.cells.items() if cell.short),
+        "scenes": facts.pop("coverage"),
+        "scenes_in_group": len(scenes),
+        "views": views_of(row),
+        "runs": len(row.runs),
+        "holes": len(row.holes),
+        "complete": row in group.block.ranked and all(run.result.coverage.complete for run in row.runs),
+        "protocol": row.runs[0].result.protocol.id if row.runs else "",
+        "device": line.facts["training_s"].detail if "training_s" in line.facts else "",
+        **facts,
+    }
