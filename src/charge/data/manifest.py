@@ -12,7 +12,6 @@ MANIFEST_NAME = "charge.json"
 SCENE_FORMAT_VERSION = 1
 
 _Level = Annotated[int, msgspec.Meta(ge=0, le=255)]
-Colour = tuple[_Level, _Level, _Level]
 
 CONVENTIONS = {
     "world": "Z up, metres",
@@ -35,7 +34,7 @@ class Origin(msgspec.Struct, kw_only=True):
     format: str
     source_digest: str
     options: dict[str, Any]  # those that the user gave
-    background: Colour | None  # that translucent images were put over
+    background: tuple[_Level, _Level, _Level] | None  # that translucent images were put over
     up: tuple[float, float, float]  # in the data set's own world, which is kept
     depth_has_holes: bool  # NaN, where a sensor measured nothing
     notes: list[str]

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Literal
@@ -12,10 +12,11 @@ import msgspec
 import numpy as np
 
 from charge.data.files import read_json, write_atomically
-from charge.data.limits import MAX_SIDE_PX, MAX_VIEWS, check_image_size
+from charge.data.limits import MAX_SIDE_PX, check_image_size, check_view_count
 from charge.errors import ChargeError
 from charge.geometry.camera import Camera, swap_blender_and_opencv_axes
 
+MAX_FRAME_ID = (1 << 31) - 1
 _RIGID_TOLERANCE = 1e-3  # poses that passed through float32 or were printed short are still accepted
 
 _Row3 = tuple[float, float, float]
@@ -30,7 +31,7 @@ class _Record(msgspec.Struct, kw_only=True, gc=False):
     resolution_y: _Side
     K: tuple[_Row3, _Row3, _Row3]
     transformation_matrix: tuple[_Row4, _Row4, _Row4, _Row4]
-    frame_id: Annotated[int, msgspec.Meta(ge=0, lt=1 << 31)]
+    frame_id: Annotated[int, msgspec.Meta(ge=0, le=MAX_FRAME_ID)]
     image_path: str
     time: float | msgspec.UnsetType = msgspec.UNSET  # for imported sets whose frames are unevenly spaced
 
@@ -82,10 +83,11 @@ def write_transforms(
 
 def read_transforms(path: Path, setup: str) -> Transforms:
     """Read and check the file at `path`, which lies in the scene's folder `setup`."""
+    check_view_count(path)
     cameras = read_json(path, dict[str, msgspec.Raw])
     views = [(name, record) for name, raw in cameras.items() for record in _read_camera(path, name, raw)]
-    if not 0 < len(views) <= MAX_VIEWS:
-        raise ChargeError(f"{path} lists {len(views):,} views, and must list 1 to {MAX_VIEWS:,}. Restore it.")
+    if not views:
+        raise ChargeError(f"{path} lists no view. Restore it.")
     transforms = _columns(views, [_path_in_scene(path, setup, record.image_path) for _, record in views])
     _check_views(path, transforms)
     return transforms
@@ -93,6 +95,26 @@ def read_transforms(path: Path, setup: str) -> Transforms:
 
 def no_transforms() -> Transforms:
     return _columns([], [])
+
+
+def camera_rules(K: np.ndarray, poses: np.ndarray) -> Iterator[tuple[np.ndarray, str]]:
+    """For each rule, which of (N, 3, 3) intrinsics and (N, 4, 4) poses keep it, and the others' fault."""
+
+    def near(values: np.ndarray, expected: np.ndarray | list[int]) -> np.ndarray:
+        return (np.abs(values - expected) <= _RIGID_TOLERANCE).reshape(len(K), -1).all(axis=1)
+
+    yield np.isfinite(K).all(axis=(1, 2)) & np.isfinite(poses).all(axis=(1, 2)), "a value is not finite"
+    rotations = poses[:, :3, :3]
+    with np.errstate(all="ignore"):
+        rigid = near(rotations @ rotations.mT, np.eye(3)) & (np.linalg.det(rotations) > 0)
+    yield (
+        rigid & near(poses[:, 3], [0, 0, 0, 1]),
+        "the pose is singular, scaled, mirrored or transposed, and must be a rotation and a translation",
+    )
+    yield (
+        (K[:, 0, 0] > 0) & (K[:, 1, 1] > 0) & (K[:, 1, 0] == 0) & near(K[:, 2], [0, 0, 1]),
+        "K is singular or is not [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with positive focal lengths",
+    )
 
 
 def _record(frame_id: int, camera: Camera, image_path: str, times_s: Mapping[int, float]) -> _Record:
@@ -156,22 +178,8 @@ def _check_views(path: Path, views: Transforms) -> None:
             where = f"camera {views.camera_names[row]!r}, frame {views.frames[row]}"
             raise ChargeError(f"{path}, {where}: {cause}. Correct that record.")
 
-    def near(values: np.ndarray, expected: np.ndarray | list[int]) -> np.ndarray:
-        return (np.abs(values - expected) <= _RIGID_TOLERANCE).reshape(len(views), -1).all(axis=1)
-
-    K, poses, rotations = views.K, views.world_from_camera, views.world_from_camera[:, :3, :3]
-    require(np.isfinite(K).all(axis=(1, 2)) & np.isfinite(poses).all(axis=(1, 2)), "a value is not finite")
-    with np.errstate(all="ignore"):
-        rigid = near(rotations @ rotations.mT, np.eye(3)) & (np.linalg.det(rotations) > 0)
-    require(
-        rigid & near(poses[:, 3], [0, 0, 0, 1]),
-        "the pose in transformation_matrix is singular, scaled, mirrored or transposed, "
-        "and must be a rotation and a translation",
-    )
-    require(
-        (K[:, 0, 0] > 0) & (K[:, 1, 1] > 0) & (K[:, 1, 0] == 0) & near(K[:, 2], [0, 0, 1]),
-        "K is singular or is not [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with positive focal lengths",
-    )
+    for valid, cause in camera_rules(views.K, views.world_from_camera):
+        require(valid, cause)
     same_camera = views.camera_names[1:] == views.camera_names[:-1]
     require(np.r_[True, ~same_camera | (np.diff(views.frames) > 0)], "the frame is listed twice")
     first_rows: dict[str, int] = {}

@@ -10,8 +10,8 @@ from typing import Any, overload
 
 import numpy as np
 
+from charge.data.images import Colour
 from charge.data.layout import frame_name
-from charge.data.manifest import Colour
 from charge.data.modalities import ALL_MODALITIES, downscale, modality_path
 from charge.data.transforms import Transforms
 from charge.errors import ChargeError

@@ -4,10 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from charge.data.layout import IMPORTED_TASK, TASKS
+from charge.data.scene import Scene
 from charge.report.table import format_table
 from charge.scoring.info import SETUPS, Content, Info, SceneInfo
 
+_MOST_SIZES = 3
 _FLOW_BANDS_PX = (0, 0.25, 1, 4, 16, 64)  # each is an edge of the histogram
+_OWN_SETUPS = [setup for setup in SETUPS if setup != TASKS[IMPORTED_TASK].setup]
 # A task's figure, with its heading and format.
 _TASK_COLUMNS = {
     "train_views": ("Train views", ","),
@@ -25,8 +29,9 @@ def format_info(info: Info) -> str:
     contents: list[tuple[str, Content]] = [(scene.name, scene) for scene in info.scenes]
     if len(contents) > 1:
         contents.append(("All", info.total))
-    heading = ["Scene", "Size", *SETUPS, "Depth", "FPS", "Seq", "Train cams", "Test cams", "Views", "Dynamic"]
-    blocks = [format_table([heading, *(_content_row(*each) for each in contents)])]
+    setups = _OWN_SETUPS if not all(scene.imported for scene in info.scenes) else []
+    heading = ["Scene", "Size", *setups, "Depth", "FPS", "Seq", "Train cams", "Test cams", "Views", "Dynamic"]
+    blocks = [format_table([heading, *(_content_row(*each, setups) for each in contents)])]
 
     flow_rows = [
         [name, "", *_flow_bands(content.flow_histogram, info.flow_edges_px)]
@@ -49,17 +54,34 @@ def format_info(info: Info) -> str:
     return "\n\n".join([*blocks, "\n".join(notes)]).rstrip()
 
 
+def format_import(scene: Scene) -> str:
+    task = scene.task(IMPORTED_TASK)
+    sizes = _sizes(sorted({*task.train.image_sizes, *task.test.image_sizes}))
+    rows = [
+        [side, *(f"{len(items):,}" for items in (views, views.camera_names, views.frames))]
+        for side, views in (("train", task.train), ("test", task.test))
+    ]
+    table = format_table([["", "Views", "Cameras", "Frames"], *rows])
+    notes = scene.imported.notes if scene.imported else []
+    return "\n".join([f"{scene.root}: task {task.name}, {sizes}", "", table, "", *notes])
+
+
+def _sizes(sizes: list[tuple[int, int]]) -> str:
+    texts = [f"{width}x{height}" for width, height in sizes]
+    return ", ".join(texts) if len(texts) <= _MOST_SIZES else f"{texts[0]} to {texts[-1]}"
+
+
 def _cell(value: float | None, spec: str) -> str:
     return "-" if value is None else format(value, spec)
 
 
-def _content_row(name: str, content: Content) -> list[str]:
+def _content_row(name: str, content: Content, shown_setups: list[str]) -> list[str]:
     setups = [setup for setup in SETUPS if setup in content.train_cameras | content.test_cameras]
     depth_views = content.modalities["depth"]
     return [
         name,
-        ", ".join(f"{width}x{height}" for width, height in content.sizes),
-        *("yes" if setup in setups else "no" for setup in SETUPS),
+        _sizes(content.sizes),
+        *("yes" if setup in setups else "no" for setup in shown_setups),
         "yes" if depth_views == content.views else "part" if depth_views else "no",
         ", ".join(f"{fps:g}" for fps in content.fps),
         str(content.sequences),
@@ -76,6 +98,8 @@ def _flow_bands(counts: list[int], edges_px: list[float]) -> list[str]:
 
 
 def _notes(scene: SceneInfo) -> Iterator[str]:
+    if scene.imported:
+        yield " ".join([*scene.imported.notes, "Lengths are in the data set's own unit."])
     if absent := [name for name, views in scene.modalities.items() if views == 0]:
         yield f"no view has {', '.join(absent)}."
     for name, views in scene.modalities.items():

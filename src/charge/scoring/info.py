@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from charge.data.layout import TASKS
-from charge.data.manifest import MANIFEST_NAME
-from charge.data.modalities import MODALITIES
+from charge.data.manifest import MANIFEST_NAME, Origin
+from charge.data.modalities import ALL_MODALITIES, MODALITIES
 from charge.data.scene import Scene, open_scene
 from charge.data.view import View
 from charge.errors import ChargeError
@@ -43,6 +43,7 @@ class SceneInfo(Content, kw_only=True):
     name: str
     camera_speeds_m_s: dict[str, float]  # of the cameras that move
     tasks: dict[str, TaskInfo]
+    imported: Origin | None
 
 
 class Info(msgspec.Struct, kw_only=True):
@@ -56,7 +57,8 @@ def describe(path: Scene | str | os.PathLike[str]) -> Info:
     root = path.root if isinstance(path, Scene) else Path(path)
     if not (folders := list(_scene_folders(root, set()))):
         raise ChargeError(
-            f"{root} holds no scene. Name a folder that holds Dense, Sparse or Mono, or a folder above some."
+            f"{root} holds no scene. Name a folder that holds Dense, Sparse or Mono, or a folder above some. "
+            "For another data set's layout, run `charge import` first."
         )
     opened = [open_scene(folder) for folder in folders]
     scenes = [
@@ -86,7 +88,8 @@ def _describe_scene(scene: Scene, name: str) -> SceneInfo:
     inventory = Inventory(tasks)
     views = inventory.views
     dynamic_share, histogram = _motion([view for view in views if view.has("dynamic_mask")], name)
-    speeds = {track.name: speed_m_s(track.views.values()) for track in inventory.tracks}
+    speeds = {t.name: speed_m_s(t.views.values(), bool(scene.imported)) for t in inventory.tracks}
+    modalities = ALL_MODALITIES if scene.imported else MODALITIES
     return SceneInfo(
         name=name,
         sequences=1,
@@ -96,11 +99,12 @@ def _describe_scene(scene: Scene, name: str) -> SceneInfo:
         test_cameras=dict(Counter(track.setup for track in inventory.tracks if track.side == "test")),
         frames=len({view.frame for view in views}),
         views=len(views),
-        modalities={modality: sum(view.has(modality) for view in views) for modality in MODALITIES},
+        modalities={modality: sum(view.has(modality) for view in views) for modality in modalities},
         dynamic_share=dynamic_share,
         flow_histogram=histogram,
         camera_speeds_m_s={camera: speed for camera, speed in speeds.items() if speed},
         tasks={task.name: describe_task(task) for task in tasks},
+        imported=scene.imported,
     )
 
 
@@ -129,7 +133,8 @@ def _total(scenes: Sequence[SceneInfo]) -> Content:
     def most(counts: list[dict[str, int]]) -> dict[str, int]:
         return {setup: n for setup in SETUPS if (n := max(each.get(setup, 0) for each in counts))}
 
-    modalities = {name: sum(scene.modalities[name] for scene in scenes) for name in MODALITIES}
+    names = dict.fromkeys(name for scene in scenes for name in scene.modalities)
+    modalities = {name: sum(scene.modalities.get(name, 0) for scene in scenes) for name in names}
     shares = sum((scene.dynamic_share or 0) * scene.modalities["dynamic_mask"] for scene in scenes)
     histograms = [scene.flow_histogram for scene in scenes if scene.flow_histogram]
     return Content(

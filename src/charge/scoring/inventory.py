@@ -13,7 +13,7 @@ from charge.data.view import View
 
 @dataclass
 class Track:
-    """One camera through time. `setup` and `side` are those of the first task that lists it."""
+    """One camera's training or test views. `setup` and `side` are those of the first task that lists it."""
 
     name: str
     setup: str
@@ -23,7 +23,7 @@ class Track:
 
 class Inventory:
     def __init__(self, tasks: Iterable[Task]) -> None:
-        tracks: dict[tuple[str, str], Track] = {}
+        tracks: dict[tuple[str, str, str], Track] = {}
         by_path: dict[Path, View] = {}
         self.conflicts: list[View] = []  # images that two tasks give different cameras or frames
         for task in tasks:
@@ -33,7 +33,7 @@ class Inventory:
                     first = by_path.setdefault(view.path(), view)
                     if first is view:
                         track = Track(view.camera_name, setup, side)
-                        tracks.setdefault((setup, track.name), track).views[view.frame] = view
+                        tracks.setdefault((setup, side, track.name), track).views[view.frame] = view
                     elif not _same_view(first, view):
                         self.conflicts.append(view)
         self.tracks = list(tracks.values())

@@ -40,33 +40,35 @@ class TaskInfo(msgspec.Struct, kw_only=True):
 
 def describe_task(task: Task) -> TaskInfo:
     train, test = list(task.train), list(task.test)
+    imported = task.scene.imported
     info = TaskInfo(
         train_cameras=len(task.train.camera_names),
         test_cameras=len(task.test.camera_names),
         train_views=len(train),
         test_views=len(test),
-        camera_speed_m_s=speed_m_s(train),
+        camera_speed_m_s=speed_m_s(train, bool(imported)),
     )
     if info.train_cameras == 1 and info.camera_speed_m_s:
-        info.angular_emf_deg_s = _angular_emf_deg_s(train)
+        info.angular_emf_deg_s = _angular_emf_deg_s(train, bool(imported))
         if _all_have(train, "depth", "flow_forward", "flow_backward", "dynamic_mask"):
             info.full_emf = _full_emf(train, f"Scene motion in {task.name}")
-    if train and _all_have(test, "depth"):
+    if train and _all_have(test, "depth") and not (imported and imported.depth_has_holes):
         info.fov_overlap = float(true_fov_overlap(task).mean())
         if _all_have(train, "depth"):
             info.covisibility, info.covisible_with_any = _covisibility(train, test, task.name)
     return info
 
 
-def speed_m_s(views: Iterable[View]) -> float | None:
+def speed_m_s(views: Iterable[View], across_gaps: bool) -> float | None:
     """The mean speed from frame to frame, or None if no camera has two frames in a row."""
-    steps = _steps(views)
+    steps = _steps(views, across_gaps)
     return fmean(_step_m(a, b) / (b.time - a.time) for a, b in steps) if steps else None
 
 
-def _steps(views: Iterable[View]) -> list[tuple[View, View]]:
-    """Across a gap between two rendered slices the camera's path is unknown, so gaps are left out."""
-    return [(a, b) for a, b in pairwise(views) if a.camera_name == b.camera_name and b.frame == a.frame + 1]
+def _steps(views: Iterable[View], across_gaps: bool = False) -> list[tuple[View, View]]:
+    """Between two rendered slices the camera's path is unknown. An imported split's gaps are its steps."""
+    pairs = ((a, b) for a, b in pairwise(views) if a.camera_name == b.camera_name and b.time > a.time)
+    return [(a, b) for a, b in pairs if across_gaps or b.frame == a.frame + 1]
 
 
 def _step_m(a: View, b: View) -> float:
@@ -77,11 +79,11 @@ def _all_have(views: Sequence[View], *modalities: str) -> bool:
     return bool(views) and all(view.has(name) for name in modalities for view in views)
 
 
-def _angular_emf_deg_s(views: Sequence[View]) -> float | None:
+def _angular_emf_deg_s(views: Sequence[View], across_gaps: bool) -> float | None:
     target = look_at_point(np.array([view.camera.world_from_camera for view in views]))
     if target is None:
         return None
-    steps = _steps(views)
+    steps = _steps(views, across_gaps)
     starts, ends = (np.array([view.camera.position for view in side]) for side in zip(*steps, strict=True))
     return float(np.mean(angles_deg(target, starts, ends) / [b.time - a.time for a, b in steps]))
 

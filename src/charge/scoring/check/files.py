@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from charge.data.layout import TASKS
-from charge.data.modalities import MODALITIES
+from charge.data.modalities import ALL_MODALITIES
 from charge.data.scene import Scene, Task
 from charge.data.view import View
 from charge.errors import ChargeError
@@ -40,12 +40,12 @@ def expected_modalities(scene: Scene, inventory: Inventory) -> list[set[str]]:
     """For each track, what its views must have: whatever any of their peers has.
 
     All that we render is complete. A download may well hold annotations for only one setup, or only for the
-    test views, so there the peers are fewer.
+    test views, and so may an import, so there the peers are fewer.
     """
-    groups = [None if scene.manifest else (track.setup, track.side) for track in inventory.tracks]
+    groups = [None if scene.is_rendered else (track.setup, track.side) for track in inventory.tracks]
     found: dict[object, set[str]] = defaultdict(set)
     for group, track in zip(groups, inventory.tracks, strict=True):
-        for name in MODALITIES.keys() - found[group]:
+        for name in ALL_MODALITIES.keys() - found[group]:
             if any(view.has(name) for view in track.views.values()):
                 found[group].add(name)
     anywhere = set().union(*found.values())
@@ -66,13 +66,13 @@ def read_checked(view: View, modality: str) -> np.ndarray:
         array = view.read(modality)
     except OSError as error:
         raise ChargeError(f"{view.path(modality)} cannot be read: {error.strerror or error}.") from error
-    for cause in _invalid_values(modality, array):
+    for cause in _invalid_values(modality, array, view.depth_has_holes):
         raise ChargeError(f"{view.path(modality)} holds {cause}.")
     return array
 
 
-def _invalid_values(modality: str, array: np.ndarray) -> Iterator[str]:
-    if modality == "depth" and not array.min() > 0:
+def _invalid_values(modality: str, array: np.ndarray, may_have_holes: bool) -> Iterator[str]:
+    if modality == "depth" and ((array <= 0).any() if may_have_holes else not array.min() > 0):
         yield "depth that is NaN, zero or negative; the sky's depth is inf"
     if modality.startswith("flow") and np.isinf(array).any():
         yield "infinite flow; unknown flow is NaN"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from charge.data.modalities import MODALITIES
+from charge.data.modalities import ALL_MODALITIES, MODALITIES
 from charge.data.scene import Scene, open_scene
 from charge.data.view import View
 from charge.errors import ChargeError
@@ -24,6 +24,7 @@ _MOST_THREADS = 8  # each holds two decoded views, 200 MB at full size
 _PARTNER_OFFSETS = (-5, -1, 1, 5)
 # Relative. Our depth is exact at the pixel's centre; where others sample theirs is not known.
 _OWN_DEPTH_TOLERANCE, _OTHER_DEPTH_TOLERANCE = 3e-4, 2e-3
+_SENSOR_DEPTH_TOLERANCE = 0.1
 
 
 class CheckReport(msgspec.Struct, kw_only=True):
@@ -42,11 +43,11 @@ def check_scene(scene: Scene | str | os.PathLike[str]) -> CheckReport:
     tasks, problems = open_tasks(scene)
     inventory = Inventory(tasks)
     expected = expected_modalities(scene, inventory)
-    notes = list(_absences(inventory, expected))
+    notes = list(_absences(scene, inventory, expected))
 
     if not problems and (unlisted := unlisted_images(scene, inventory)):
         cause = f"{unlisted[0]} is one of {len(unlisted)} images that no transforms file lists."
-        if scene.manifest:
+        if scene.is_rendered:
             problems.append(file_problem(f"{cause} Run the render command again.", unlisted[0]))
         else:
             notes.append(f"{cause} They were not checked.")
@@ -82,9 +83,9 @@ def check_scene(scene: Scene | str | os.PathLike[str]) -> CheckReport:
     )
 
 
-def _absences(inventory: Inventory, expected: list[set[str]]) -> Iterator[str]:
+def _absences(scene: Scene, inventory: Inventory, expected: list[set[str]]) -> Iterator[str]:
     absent = defaultdict(list)
-    for name in MODALITIES:
+    for name in ALL_MODALITIES if scene.imported else MODALITIES:
         lacking = [
             track for track, names in zip(inventory.tracks, expected, strict=True) if name not in names
         ]
@@ -100,6 +101,8 @@ def _check_views(
 ) -> tuple[list[Problem], int]:
     """Give the judge the evidence. Return the problems of single files and the count of empty views."""
     tolerance = _OWN_DEPTH_TOLERANCE if scene.manifest else _OTHER_DEPTH_TOLERANCE
+    if scene.imported:
+        tolerance = _SENSOR_DEPTH_TOLERANCE
     with_depth: dict[int, list[View]] = defaultdict(list)  # by frame
     jobs = []
     for track, names in zip(inventory.tracks, expected, strict=True):

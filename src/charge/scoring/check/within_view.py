@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from charge.data.manifest import Manifest
-from charge.data.modalities import MODALITIES
+from charge.data.modalities import ALL_MODALITIES
 from charge.data.view import View
 from charge.errors import ChargeError
 from charge.metrics.depth_consistency import Patches, compare_normals, flat_only_as_distance
@@ -25,7 +25,7 @@ class DecodedView:
         self.view, self.camera = view, view.camera
         self.arrays: dict[str, np.ndarray] = {}
         self.problems: list[Problem] = []
-        for name in MODALITIES:
+        for name in ALL_MODALITIES:
             if name in modalities:
                 try:
                     self.arrays[name] = read_checked(view, name)

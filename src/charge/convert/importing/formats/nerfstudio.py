@@ -1,0 +1,98 @@
+"""nerfstudio: one transforms file for all images."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from charge.convert.importing.formats.nerf_json import NerfFile, view_of
+from charge.convert.importing.media import find_image
+from charge.convert.importing.naming import relative
+from charge.convert.importing.source import Source, SourceView
+from charge.convert.importing.splits import (
+    choose_test_split,
+    every_nth_tested,
+    listed_images,
+    still_or_video,
+    tested,
+)
+from charge.data.files import read_json
+from charge.errors import ChargeError
+
+LAYOUT = "transforms.json"
+_TRAINING_SHARE, _LARGEST_USUAL_SIDE_PX, _DEPTH_UNIT = 0.9, 1600, 1e-3
+
+
+def detect(folder: Path) -> bool:
+    return (folder / LAYOUT).exists()
+
+
+def read(
+    folder: Path,
+    *,
+    downscale: int | None = None,
+    fps: float | None = None,
+    test_every: int | None = None,
+    test_split: str | None = None,
+) -> Source:
+    path = folder / LAYOUT
+    file = read_json(path, NerfFile)
+    views = [
+        replace(
+            view_of(path, file, frame),
+            annotations={"depth": folder / relative(frame.depth_file_path)} if frame.depth_file_path else {},
+        )
+        for frame in sorted(file.frames, key=lambda frame: relative(frame.file_path))
+    ]
+    views, note = every_nth_tested(views, test_every) if test_every else _split(path, file, views, test_split)
+    notes = [f"nerfstudio: {note}"]
+    if any(frame.mask_path for frame in file.frames):
+        notes.append("The source's masks were not imported: whole images are trained on and scored.")
+    if all(view.time_s is None for view in views):
+        views = still_or_video(views, fps, notes)
+    elif fps:
+        raise ChargeError(f"{path} gives each frame's time. Leave out --fps.")
+    return Source(
+        views=_reduced_copies(folder, views, downscale),
+        notes=notes,
+        fps=fps or 1.0,
+        downscale=downscale,
+        depth_unit=_DEPTH_UNIT * file.applied_scale,  # The poses were scaled by that, and the depth was not.
+    )
+
+
+def _split(
+    path: Path, file: NerfFile, views: list[SourceView], test_split: str | None
+) -> tuple[list[SourceView], str]:
+    def images(names: list[str]) -> set[Path]:
+        return listed_images(path, (find_image(path.parent / relative(name)) for name in names), views)
+
+    lists = {"test": file.test_filenames, "val": file.val_filenames}
+    if test_split := choose_test_split(path, [name for name, names in lists.items() if names], test_split):
+        test = images(lists[test_split] or [])
+        train = images(file.train_filenames) if file.train_filenames else {v.image for v in views} - test
+        chosen = [view for view in views if view.image in train]
+        chosen += [replace(view, is_test=True) for view in views if view.image in test]
+        return chosen, f"{test_split}_filenames are tested."
+    if file.train_filenames:
+        train = images(file.train_filenames)
+        return tested(views, lambda _, view: view.image not in train), "all but train_filenames are tested."
+    rows = set(np.linspace(0, len(views) - 1, math.ceil(_TRAINING_SHARE * len(views)), dtype=int).tolist())
+    return tested(views, lambda row, _: row not in rows), "an evenly spread tenth of the images is tested."
+
+
+def _reduced_copies(folder: Path, views: list[SourceView], downscale: int | None) -> list[SourceView]:
+    """As nerfstudio does by default, large images give way to copies in `images_2`, `images_4`..."""
+
+    def has_copies(factor: int) -> bool:
+        names = {view.image.name for view in views}
+        return len(names) == len(views) and all((folder / f"images_{factor}" / n).exists() for n in names)
+
+    factor = downscale or 1
+    side_px = max((max(view.camera.width, view.camera.height) for view in views[:1]), default=0)
+    while downscale is None and side_px / factor > _LARGEST_USUAL_SIDE_PX and has_copies(2 * factor):
+        factor *= 2
+    if not has_copies(factor):
+        return views
+    return [replace(view, image=folder / f"images_{factor}" / view.image.name) for view in views]
