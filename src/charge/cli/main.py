@@ -8,7 +8,22 @@ from typing import Annotated
 import typer
 
 from charge import __version__
-from charge.cli import check, demo, info, render, run, score, trained
+from charge.cli import (
+    bench,
+    check,
+    demo,
+    download,
+    export,
+    importing,
+    info,
+    render,
+    report,
+    run,
+    score,
+    static,
+    trained,
+    view,
+)
 from charge.errors import ChargeError
 
 app = typer.Typer(
@@ -21,6 +36,14 @@ app.command()(check.check)
 app.command()(info.info)
 app.command()(run.run)
 app.command()(score.score)
+app.command()(static.run_static)
+app.command()(static.score_static)
+app.command()(report.report)
+app.command()(view.view)
+app.command()(bench.bench)
+app.command()(download.download)
+app.command("import")(importing.import_)
+app.command()(export.export)
 app.command()(trained.video)
 app.command()(trained.ply)
 

@@ -12,6 +12,12 @@ from typer import Argument, Option
 import charge
 from charge.cli import options
 
+PresetOption = Annotated[str, Option("--preset", metavar="NAME", help="quick or paper.")]
+SettingsOption = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one of the method's settings.")
+]
+SeedOption = Annotated[int, Option("--seed", metavar="N", help="Seeds the method.")]
+
 
 def run(
     method: Annotated[
@@ -25,11 +31,9 @@ def run(
     scene: options.SceneArgument,
     task: options.TaskOption,
     out: Annotated[Path, Option(metavar="RUN", help="The folder for renders/ and result.json.")],
-    preset: Annotated[str, Option(metavar="NAME", help="quick or paper.")] = "quick",
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one of the method's settings.")
-    ] = None,
-    seed: Annotated[int, Option(metavar="N", help="Seeds the method.")] = 0,
+    preset: PresetOption = "quick",
+    settings: SettingsOption = None,
+    seed: SeedOption = 0,
     side_inputs: Annotated[
         str,
         Option(
@@ -49,7 +53,7 @@ def run(
     device: options.DeviceOption = None,
 ) -> None:
     """Fit a method, render the test views and score them. Run it again to resume."""
-    with _stdout_to_stderr():
+    with stdout_to_stderr():
         result = charge.run(
             method,
             scene,
@@ -71,7 +75,7 @@ def run(
 
 
 @contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
+def stdout_to_stderr() -> Iterator[None]:
     """Keep a method's own printing out of the result, even that of its C code and child processes."""
     original = os.dup(1)
     os.dup2(2, 1)

@@ -23,20 +23,24 @@ BUILT_IN = {
 
 
 def find_method(name: str) -> type:
-    target = BUILT_IN.get(name, name)
+    return require_method(find_class(name, BUILT_IN, ENTRY_POINT_GROUP, "method"), name)
+
+
+def find_class(name: str, built_in: dict[str, str], group: str, what: str) -> object:
+    target = built_in.get(name, name)
     if ":" not in target:
-        installed = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+        installed = {point.name: point.value for point in entry_points(group=group)}
         if name not in installed:
             raise ChargeError(
-                f"There is no method {name!r}. Choose from: {', '.join({**BUILT_IN, **installed})}; "
+                f"There is no {what} {name!r}. Choose from: {', '.join({**built_in, **installed})}; "
                 "or name your own as package.module:Class."
             )
         target = installed[name]
-    elif name not in BUILT_IN and str(Path.cwd()) not in sys.path:
+    elif name not in built_in and str(Path.cwd()) not in sys.path:
         # Last, so that a stray file in the current directory cannot replace an installed library.
         sys.path.append(str(Path.cwd()))
         invalidate_caches()
-    return require_method(_import(target), name)
+    return _import(target)
 
 
 def require_method(found: object, name: str) -> type:
@@ -53,7 +57,7 @@ def _import(target: str) -> object:
         module = import_module(module_name)
     except ImportError as error:
         raise ChargeError(
-            f"Cannot import the method {target}: {error}. Install what is missing, or run from its folder."
+            f"Cannot import {target}: {error}. Install what is missing, or run from its folder."
         ) from error
     try:
         return reduce(getattr, attribute.split("."), module)

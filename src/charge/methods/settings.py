@@ -22,6 +22,8 @@ def resolve_settings(
     presets = getattr(method, "presets", None) or {name: {} for name in PRESETS}
     if preset not in (names := [name for name in presets if "/" not in name]):
         raise ChargeError(f"{method.__name__} has no preset {preset!r}. Choose from: {', '.join(names)}.")
+    if not 0 <= seed < 1 << 32:
+        raise ChargeError(f"--seed is {seed}. Choose 0 to {(1 << 32) - 1}.")
     if "seed" in overrides:
         raise ChargeError("The seed is not a setting. Give it with --seed.")
     parameters = inspect.signature(method).parameters.values()
@@ -48,6 +50,11 @@ def resolve_settings(
 def as_json(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings as they read back from a file, for recording and comparing."""
     return msgspec.json.decode(msgspec.json.encode(settings, enc_hook=str, order="deterministic"))
+
+
+def class_name(method: object) -> str:
+    kind = method if isinstance(method, type) else type(method)
+    return f"{kind.__module__}:{kind.__qualname__}"
 
 
 def seed_generators(seed: int) -> None:

@@ -24,7 +24,7 @@ _MIN_DECK_SIZE = 2048
 
 
 def fov_overlap(
-    test: Sequence[tuple[Camera, Callable[[], np.ndarray]]], train: Sequence[Camera]
+    test: Sequence[tuple[Camera, Callable[[], np.ndarray]]], train: Sequence[Camera], first_seed: int = 0
 ) -> np.ndarray:
     """Each test view's covered share, averaged over `train`. A test view is a camera and its depth's loader.
 
@@ -46,7 +46,7 @@ def fov_overlap(
         world_from_pixel = camera.world_from_camera.copy()
         world_from_pixel[:, :3] = camera.world_from_camera[:, :3] @ np.linalg.inv(camera.K)
         coefficients = (unit_image_from_world.reshape(-1, 4) @ world_from_pixel).reshape(-1, 12)
-        dealt, cuts = _deal(deck, camera, np.random.default_rng(index))
+        dealt, cuts = _deal(deck, camera, np.random.default_rng(first_seed + index))
         covered = _count_covered(depth_z, coefficients.T.astype(np.float32).take(dealt, axis=1), cuts)
         return covered / (cuts.size * camera.width)
 

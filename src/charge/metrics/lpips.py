@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from charge.errors import ChargeError
-from charge.metrics.image import require_image_pair
+from charge.metrics.image import require_image_pair, to_uint8
 from charge.metrics.lpips_convolutions import Convolutions, build_convolutions
 from charge.metrics.lpips_weights import ALEXNET, VGG16, load_backbone, load_linear_layers
 
@@ -67,6 +67,11 @@ class Lpips:
     def __call__(self, truth: np.ndarray, render: np.ndarray) -> float:
         require_image_pair(truth, render, "LPIPS", self._backbone.min_side_px)
         return self._worker.submit(self._score, truth, render).result()
+
+    def of_floats(self, truth: np.ndarray, render: np.ndarray) -> float:
+        """The same for images from 0 to 1, which are not rounded."""
+        require_image_pair(to_uint8(truth), to_uint8(render), "LPIPS", self._backbone.min_side_px)
+        return self._worker.submit(self._score, truth * 255, render * 255).result()
 
     @torch.inference_mode()
     def _score(self, truth: np.ndarray, render: np.ndarray) -> float:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from time import monotonic
@@ -20,20 +19,20 @@ from charge.errors import ChargeError
 from charge.methods.guard import hidden_from_method
 from charge.methods.interface import Checkpointing, Method, Resumable
 from charge.methods.registry import find_method, require_method
-from charge.methods.settings import as_json, resolve_settings, seed_generators
+from charge.methods.settings import as_json, class_name, resolve_settings, seed_generators
 from charge.runtime.parallel import map_threaded
 from charge.runtime.progress import describe_duration, notify, progress
 from charge.scoring.protocol import METRICS, Settings, parse_names
 from charge.scoring.renders import call_renderer, conform_depth, depth_path
 from charge.scoring.scorer import Scorer
-from charge.scoring.summary import peak_memory_mb
 from charge.workflows.run_record import (
     CHECKPOINT_NAME,
     MODEL_NAME,
-    RECORD_NAME,
     RunRecord,
     fingerprint,
     resume_record,
+    save_record,
+    size_mb,
     tour_of,
 )
 
@@ -60,14 +59,12 @@ def run(
 ) -> Result:
     """Write `out/renders/` and `out/result.json`. `method` is a name, `package.module:Class` or a class."""
     scoring = Settings.checked(metrics, ssim, lpips)
-    if not 0 <= seed < 1 << 32:
-        raise ChargeError(f"--seed is {seed}. Choose 0 to {(1 << 32) - 1}.")
-    name = method if isinstance(method, str) else _class_name(method)
+    name = method if isinstance(method, str) else class_name(method)
     method_class = find_method(method) if isinstance(method, str) else require_method(method, name)
-    arguments = resolve_settings(method_class, preset, task, settings or {}, seed)
+    views = (scene if isinstance(scene, Scene) else open_scene(scene)).task(task, frames, downscale)
+    arguments = resolve_settings(method_class, preset, views.kind, settings or {}, seed)
     if device and "device" in arguments:
         arguments["device"] = device
-    views = (scene if isinstance(scene, Scene) else open_scene(scene)).task(task, frames, downscale)
     if not views.train:
         raise ChargeError(
             f"{views.scene.root} has no training views of {task} here. Render its training cameras."
@@ -113,13 +110,9 @@ def run(
                 _render_missing(model, views, record, folder, with_depth)
         result = scorer.score(folder / "renders", lpips_cache=folder / ".lpips-cache")
         result.method = record.method
+        result.method.model_size_mb = size_mb((folder / MODEL_NAME).rglob("*"))
         write_json(folder / "result.json", result)
     return result
-
-
-def _class_name(method: object) -> str:
-    kind = method if isinstance(method, type) else type(method)
-    return f"{kind.__module__}:{kind.__qualname__}"
 
 
 def _side_inputs(names: str | Iterable[str], task: Task) -> list[str]:
@@ -140,10 +133,10 @@ def _fit_or_load(model: Method, task: Task, record: RunRecord, folder: Path) -> 
 
     def record_progress() -> None:
         record.method.fit_s = round(monotonic() - started, 3)
-        _save_record(record, folder)
+        save_record(record, folder)
 
     if isinstance(model, Checkpointing):
-        _save_record(record, folder)
+        save_record(record, folder)
         model.checkpoint_to(checkpoints, record_progress)
     model.fit(task.train.for_method(record.method.side_inputs))
     record_progress()
@@ -198,14 +191,4 @@ def _render_missing(model: Any, task: Task, record: RunRecord, folder: Path, wit
     with progress("Rendering", len(missing)) as advance:
         for _ in map_threaded(lambda job: write_modality(*job), renders()):
             advance()
-    _save_record(record, folder)
-
-
-def _save_record(record: RunRecord, folder: Path) -> None:
-    method = record.method
-    method.render_s = round(method.render_s, 3)
-    method.peak_memory_mb = max(filter(None, (method.peak_memory_mb, peak_memory_mb())), default=None)
-    torch = sys.modules.get("torch")
-    if torch and torch.cuda.is_initialized():
-        method.device = torch.cuda.get_device_name()
-    write_json(folder / RECORD_NAME, record)
+    save_record(record, folder)

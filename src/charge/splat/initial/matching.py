@@ -7,7 +7,7 @@ import numpy as np
 
 from charge.data.modalities import downscale
 from charge.data.view import View
-from charge.errors import ChargeError
+from charge.errors import NoDepthError
 from charge.geometry.sampling import farthest_points
 from charge.runtime.parallel import map_threaded
 from charge.runtime.progress import progress
@@ -94,7 +94,7 @@ class Matcher:
         distances = np.linalg.norm(positions[group] - positions[row], axis=1)
         apart = distances > 1e-12 * np.abs(positions[row]).max()
         if not apart.any():
-            raise ChargeError(
+            raise NoDepthError(
                 f"All training views are taken from one place, so no depth can be triangulated. {REMEDY}"
             )
         if is_video:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from charge.data.view import View
-from charge.errors import ChargeError
+from charge.errors import NoDepthError
 from charge.splat.initial.depth_maps import DepthMap
 from charge.splat.initial.fusion import fill_holes, first_sightings
 from charge.splat.initial.matching import REMEDY, Matcher
@@ -89,7 +89,7 @@ def _near_depth_z(maps: Sequence[DepthMap]) -> float:
         [m.inverse_depth[m.trusted & (m.inverse_depth > 0.3 * m.tolerance)] for m in maps]
     )
     if len(measured) < _MIN_MEASURED:
-        raise ChargeError(
+        raise NoDepthError(
             f"Only {len(measured)} pixels of the training views could be triangulated: they lack texture, "
             f"overlap or distance between the cameras, or their poses are wrong. {REMEDY}"
         )

@@ -1,0 +1,125 @@
+"""Gaussians as NumPy arrays, and the PLY file of 3D Gaussian Splatting, which viewers and other code read."""
+
+import io
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
+from scipy.special import expit, logit
+
+from charge.data.files import write_atomically
+from charge.errors import ChargeError
+
+MAX_SPLATS = 50_000_000
+_TERMS = 1, 4, 9, 16, 25
+_USUAL_TERMS = 16  # the original loader accepts no other number
+_HEADER_BYTES = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Splats:
+    """N Gaussians, after activation."""
+
+    means: np.ndarray  # (N, 3), in the world
+    quaternions: np.ndarray  # (N, 4), wxyz, of any length but zero
+    scales: np.ndarray  # (N, 3) standard deviations
+    opacities: np.ndarray  # (N,), from 0 to 1
+    harmonics: np.ndarray  # (N, 1 | 4 | 9 | 16 | 25, 3), in the order and signs of 3DGS files
+
+    def __post_init__(self) -> None:
+        count = len(self.means)
+        shapes: list[list[tuple[int, ...]]] = [[(3,)], [(4,)], [(3,)], [()], [(terms, 3) for terms in _TERMS]]
+        for field, rows in zip(fields(self), shapes, strict=True):
+            shape, allowed = np.shape(getattr(self, field.name)), [(count, *row) for row in rows]
+            if shape not in allowed:
+                raise ChargeError(
+                    f"The Gaussians' {field.name} have the shape {tuple(shape)}. "
+                    f"Give {' or '.join(map(str, allowed))}."
+                )
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    @classmethod
+    def none(cls) -> "Splats":
+        return cls(*(np.empty((0, *row), np.float32) for row in [(3,), (4,), (3,), (), (1, 3)]))
+
+    def select(self, rows: np.ndarray) -> "Splats":
+        return Splats(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def is_valid(self) -> np.ndarray:
+        finite = [np.isfinite(a).all(axis=tuple(range(1, a.ndim))) for a in vars(self).values()]
+        return np.logical_and.reduce([*finite, np.linalg.norm(self.quaternions, axis=1) > 0])
+
+
+def write_splats(path: Path, splats: Splats, comments: list[str] | None = None) -> None:
+    from plyfile import PlyData, PlyElement
+
+    given = splats.harmonics.shape[1]
+    terms = max(given, _USUAL_TERMS)
+    rest = np.pad(splats.harmonics[:, 1:], ((0, 0), (0, terms - given), (0, 0)))
+    with np.errstate(invalid="ignore"):
+        table = [
+            splats.means,
+            np.zeros_like(splats.means),
+            splats.harmonics[:, 0],
+            rest.mT.reshape(len(splats), 3 * (terms - 1)),
+            logit(splats.opacities.astype(float).clip(1e-7, 1 - 1e-7))[:, None],
+            np.log(np.abs(splats.scales.astype(float)).clip(1e-30)),
+            splats.quaternions / np.linalg.norm(splats.quaternions, axis=1, keepdims=True),
+        ]
+    names = [name for group in _columns(terms) for name in group]
+    names[3:3] = "nx", "ny", "nz"
+    rows = unstructured_to_structured(np.concatenate(table, axis=1, dtype=np.float32), names=names)
+    file = io.BytesIO()
+    PlyData([PlyElement.describe(rows, "vertex")], byte_order="<", comments=comments or []).write(file)
+    write_atomically(path, file.getvalue())
+
+
+def read_splats(path: Path) -> Splats:
+    from plyfile import PlyData, PlyParseError
+
+    _require_few_enough(path)
+    try:
+        rows = PlyData.read(path)["vertex"].data
+        rest = sum(name.startswith("f_rest_") for name in rows.dtype.names)
+        if (terms := 1 + rest // 3) not in _TERMS or rest % 3:
+            raise ValueError(f"{rest} f_rest properties are not harmonics of degree 0 to 4")
+        means, colours, logits, log_scales, quaternions = (
+            np.array(structured_to_unstructured(rows[columns], np.float32)) for columns in _columns(terms)
+        )
+    except (PlyParseError, KeyError, ValueError) as error:
+        raise ChargeError(f"{path} is not a PLY file of Gaussians ({error}). Export it again.") from None
+    harmonics = np.concatenate(
+        [colours[:, None, :3], colours[:, 3:].reshape(len(rows), 3, terms - 1).mT], axis=1
+    )
+    with np.errstate(over="ignore"):
+        return Splats(means, quaternions, np.exp(log_scales), expit(logits[:, 0]), harmonics)
+
+
+def is_whole_ply(path: Path) -> bool:
+    from plyfile import PlyData, PlyParseError
+
+    try:
+        PlyData.read(path)  # which maps a binary file, and reads only its header
+    except PlyParseError:
+        return False
+    return True
+
+
+def _require_few_enough(path: Path) -> None:
+    """The library allocates whatever the header claims."""
+    with path.open("rb") as file:
+        header = file.read(_HEADER_BYTES).partition(b"end_header")[0]
+    for words in map(bytes.split, header.splitlines()):
+        if len(words) == 3 and words[0] == b"element" and words[2].isdigit() and float(words[2]) > MAX_SPLATS:
+            raise ChargeError(f"{path} claims more than the limit of {MAX_SPLATS:,} Gaussians. Prune them.")
+
+
+def _columns(terms: int) -> list[list[str]]:
+    def numbered(prefix: str, count: int) -> list[str]:
+        return [f"{prefix}_{index}" for index in range(count)]
+
+    colours = numbered("f_dc", 3) + numbered("f_rest", 3 * (terms - 1))
+    return [["x", "y", "z"], colours, ["opacity"], numbered("scale", 3), numbered("rot", 4)]

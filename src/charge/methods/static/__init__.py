@@ -1,0 +1,1 @@
+"""Models that find cameras, depth and Gaussians from images alone."""

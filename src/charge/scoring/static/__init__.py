@@ -1,0 +1,1 @@
+"""The static benchmark: cameras, depth and novel views, from images alone."""
