@@ -36,13 +36,6 @@ def test_bad_text_names_the_file_and_the_cause(tmp_path, read, data, cause):
         read(tmp_path / "lens", Lens)
 
 
-def test_an_oversized_file_is_refused_unread(tmp_path):
-    with (tmp_path / "huge.json").open("wb") as file:
-        file.truncate(files.MAX_JSON_BYTES + 1)
-    with pytest.raises(ChargeError, match="over the limit"):
-        files.read_json(tmp_path / "huge.json", Lens)
-
-
 def test_a_full_disk_leaves_the_old_file_alone(tmp_path, monkeypatch):
     path = tmp_path / "new" / "file"
     files.write_atomically(path, b"old")

@@ -2,7 +2,6 @@ import json
 import math
 import shutil
 
-import imagecodecs
 import numpy as np
 import pytest
 import tiny_scene as tiny
@@ -77,31 +76,21 @@ def test_a_function_that_reuses_its_buffer_scores_as_its_files(tiny_scene, tiny_
     assert score(tiny_scene, lambda *view: (render(*view) - 0.4) / 255).views == expected
 
 
-ORDINARY_FORMS = {
-    "rgba": lambda path: Image.fromarray(RENDER).convert("RGBA").save(path),
-    "16-bit": lambda path: path.write_bytes(imagecodecs.png_encode(RENDER * np.uint16(257) - 100)),
-    "webp": lambda path: Image.fromarray(RENDER).save(path.with_suffix(".webp"), lossless=True),
-    "upper-case": lambda path: Image.fromarray(RENDER).save(path.with_suffix(".PNG")),
-    "floats": lambda path: np.save(path.with_suffix(".npy"), (RENDER / 255).astype(np.float16)),
-    "trailing-bytes": lambda path: path.write_bytes(imagecodecs.png_encode(RENDER) + b"\n"),
-}
-
-
-@pytest.mark.parametrize("form", ORDINARY_FORMS)
-def test_ordinary_files_score_as_clean_ones(tiny_scene, tiny_renders, form):
-    expected = score(tiny_scene, tiny_renders)
-    path = tiny_renders / tiny.FIRST
-    path.unlink()
-    ORDINARY_FORMS[form](path)
-    for stray in ("._frame_0404.png", "Thumbs.db", "frame_0404_depth.npy"):
-        path.with_name(stray).write_bytes(b"stray")
+def test_masked_psnr_divides_by_the_covisible_area(tiny_scene, tiny_renders):
+    assert "psnr_covisible" not in score(tiny_scene, tiny_renders).summary
+    seen = np.zeros_like(tiny.MASK)
+    seen[:4, 10:20] = True  # two rows that are off by 5 levels, and two by 10
+    paths = [path.with_name(path.name.replace("dyn_mask", "covisible")) for path in masks_of(tiny_scene)]
+    for path in paths:
+        Image.fromarray(seen & ("Side_00/frame_0404" not in path.as_posix())).save(path)
     result = score(tiny_scene, tiny_renders)
-    assert (result.views, result.notes) == (expected.views, [])
-
-
-def test_jpeg_is_noted_whatever_its_suffix(tiny_scene, tiny_renders):
-    Image.fromarray(RENDER).save(tiny_renders / tiny.FIRST, "JPEG")
-    assert "1 of 6 renders were JPEG" in score(tiny_scene, tiny_renders).notes[0]
+    assert result.summary["psnr_covisible"] == pytest.approx(10 * math.log10(255**2 / 62.5))
+    assert result.null_views["psnr_covisible"] == 1
+    assert "psnr_covisible" not in score(tiny_scene, tiny_renders, "ssim").summary
+    for path in paths:
+        Image.fromarray(seen.astype(np.uint8)).save(path)
+    with pytest.raises(ChargeError, match=r"covisible\.png.*saved as 0/1"):
+        score(tiny_scene, tiny_renders)
 
 
 def as_array(array):

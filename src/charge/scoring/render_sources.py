@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from charge.data.export_index import ExportIndex
 from charge.data.images import Colour, is_translucent, read_picture
 from charge.data.modalities import require_whole
 from charge.data.npy import read_npy
@@ -46,9 +45,13 @@ class RenderCalls:
     render: RenderFunction
     render_depth: RenderFunction | None
     background: Colour | None
+    side_inputs: Sequence[str] = ()
 
     def of(self, views: Sequence[View]) -> "RenderCalls":
         return self
+
+    def whereabouts(self, view: View) -> dict[str, str]:
+        return {}
 
     def loader(self, view: View, factor: int) -> Loader:
         # On the caller's thread: few renderers are thread-safe.
@@ -65,10 +68,16 @@ class RenderFiles:
     paths: dict[str, Path]  # by view name
     render_depth: RenderFunction | None
     background: Colour | None
-    index: ExportIndex | None = None  # of the export that they were made from, without its lists
+    exported: bool = False  # whether other code made them from an export
+    alpha_is_coverage: bool = False
+    side_inputs: Sequence[str] = ()
 
     def of(self, views: Sequence[View]) -> "RenderFiles":
         return replace(self, paths={v.name: self.paths[v.name] for v in views if v.name in self.paths})
+
+    def whereabouts(self, view: View) -> dict[str, str]:
+        """For the view's row of the result, if its name does not lead to its render."""
+        return {"file": self.paths[view.name].relative_to(self.folder).as_posix()} if self.exported else {}
 
     def loader(self, view: View, factor: int) -> Loader:
         return partial(self._read, view, factor)
@@ -82,15 +91,14 @@ class RenderFiles:
     def _read(self, view: View, factor: int) -> tuple[np.ndarray, list[str]]:
         path, background = self.paths[view.name], self.background or view.background
         pixels, lossy = (read_npy(path), None) if path.suffix.lower() == ".npy" else read_picture(path)
-        if self.index and self.index.alpha_is_coverage and pixels.shape[2:] == (4,):
+        if self.alpha_is_coverage and pixels.shape[2:] == (4,):
             pixels = pixels[..., :3]
         rgb = conform_render(pixels, view, factor, path, background)
         remarks = [f"were {lossy}, whose compression changes the scores"] if lossy else []
         if is_translucent(pixels):
             remarks.append(f"were translucent, and were put over the colour {background}")
-        if self.index:
+        if self.exported:
             _require_same_view(path, view, factor)
-            remarks += [f"had a side input: the training views' true {n}" for n in self.index.side_inputs]
         return rgb, remarks
 
 
@@ -113,8 +121,9 @@ def render_source(
     by_camera = any((folder / name).is_dir() for name in task.test.camera_names)
     if export := stated.export or (None if by_camera else find_export(folder)):
         paths, index = find_exported(folder, Path(export), task)
-        index.outputs, index.frames = [], []
-        files = replace(files, paths=paths, index=index)
+        files = RenderFiles(
+            folder, paths, render_depth, stated.background, True, index.alpha_is_coverage, index.side_inputs
+        )
     else:
         files = replace(files, paths=_find_by_camera(folder, task))
     for path in files.paths.values():

@@ -118,10 +118,12 @@ class Scorer:
             rows=part.rows,
             views=[
                 {"name": view.name, "camera": view.camera_name, "frame": view.frame}
+                | part.renders.whereabouts(view)
                 | {key: row[key] for key in self._keys}
                 for view, row in zip(views, scores, strict=True)
             ],
             remarks=dict(remarks),
+            side_inputs=list(part.renders.side_inputs),
             lpips_network=self._lpips.description if self._lpips else None,
             device=self._lpips.device if self._lpips else "cpu",
             versions=versions(),
@@ -132,7 +134,7 @@ class Scorer:
         self, parts: Sequence[SliceScores], renders: Renders | StatedRenders, seconds: float
     ) -> Result:
         """The result of all the slices, in any order. `seconds` is how long the whole took."""
-        task, settings = self._task, self._settings
+        task, settings, stated = self._task, self._settings, StatedRenders.of(renders)
         parts = in_order(parts, len(task.test))
         rows = [row for part in parts for row in part.views]
         remarks = sum((Counter(part.remarks) for part in parts), Counter[str]())
@@ -140,6 +142,7 @@ class Scorer:
         return Result(
             scene=Path(os.path.abspath(task.scene.root)).name,  # noqa: PTH100 (a link keeps its own name)
             task=task.name,
+            side_inputs=parts[0].side_inputs,
             summary=means(rows, self._keys),
             null_views={key: sum(row[key] is None for row in rows) for key in self._keys},
             by_camera_kind=means_by_camera_kind(rows, self._keys, task.name),
@@ -161,7 +164,8 @@ class Scorer:
                 created=datetime.now(UTC).isoformat(timespec="seconds"),
                 versions=parts[0].versions,
                 scene_path=str(task.scene.root.absolute()),
-                renders_path=str(folder) if (folder := StatedRenders.of(renders).folder) else None,
+                renders_path=str(stated.folder) if stated.folder else None,
+                background=stated.background,
                 device=", ".join(sorted({part.device for part in parts})),
                 threads=usable_cores(),
                 score_s=round(seconds, 3),

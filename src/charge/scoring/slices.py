@@ -19,6 +19,7 @@ class SliceScores:
     rows: range
     views: list[dict[str, Any]]
     remarks: dict[str, int]  # a remark on the renders, and how many it is true of
+    side_inputs: list[str]
     lpips_network: dict[str, Any] | None
     device: str
     versions: dict[str, str]

@@ -29,7 +29,7 @@ def has_modality(views: Sequence[View], modality: str) -> bool:
 
 
 def refuse_zero_one_masks(views: Iterable[View], modality: str = "dynamic_mask") -> None:
-    """Masks saved as 0/1 would read as empty, and every -D score would silently vanish."""
+    """Masks saved as 0/1 would read as empty, and every masked score would silently vanish."""
     faint = None
     for view in views:
         path = view.path(modality)

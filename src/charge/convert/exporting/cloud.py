@@ -53,7 +53,9 @@ class Clouds:
     def _find(self, times_s: list[float]) -> list[Cloud]:
         from charge.splat.initial.points import initial_points  # Here, because it loads Numba.
 
-        points = initial_points(self._train, self._count, times_s, self._seed)
+        # One instant of a single camera has no baseline, so it is matched within the whole video.
+        rows = np.flatnonzero(np.isin(self._times_s, times_s) | (len(times_s) == 1)).tolist()
+        points = initial_points([self._train[row] for row in rows], self._count, times_s, self._seed)
         points = points.select(points.depths_z < _FARTHEST * points.near_depth_z)
         dealt = np.random.default_rng(self._seed).permutation(len(points)) % len(times_s)
         own = np.abs(points.times_s[:, None] - times_s).argmin(axis=1)

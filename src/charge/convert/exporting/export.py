@@ -12,6 +12,7 @@ from charge.convert.exporting.cloud import Clouds
 from charge.convert.exporting.folder import claim, write_files
 from charge.convert.exporting.job import Job, Plan
 from charge.convert.exporting.requirements import require_no_skew
+from charge.data.download_record import require_downloaded
 from charge.data.export_index import ExportIndex, data_digest, frame_positions
 from charge.data.files import locked, write_atomically
 from charge.data.modalities import require_whole
@@ -52,6 +53,7 @@ def export_task(
     job = Job(format, list(task.train), list(task.test), folder, clouds, with_depth=bool(side))
     require_no_skew(job)
     plan: Plan = import_module(f"charge.convert.exporting.layouts.{LAYOUTS[format]}").plan(job)
+    require_downloaded(task)
     _require_files(job)
     index = ExportIndex(
         format=format,

@@ -18,5 +18,6 @@ def files(job: Job) -> dict[str, Content]:
 
 
 def arguments(job: Job, model: str) -> str:
-    """Without --eval it trains on the test views, and without -r it shrinks images to 1600 pixels."""
-    return f"-s {job.quoted(_DATA)} -m {job.quoted(model)} --eval -r 1 --load2gpu_on_the_fly"
+    """Without --eval it trains on the test views, and without --resolution it shrinks large images."""
+    paths = f"--source_path {job.quoted(_DATA)} --model_path {job.quoted(model)}"
+    return f"{paths} --eval --resolution 1 --load2gpu_on_the_fly"
