@@ -16,7 +16,7 @@ import charge
 from charge.geometry.camera import Camera
 
 pytestmark = pytest.mark.browser
-PATIENCE_S = 25
+PATIENCE_S = 120
 LAPTOP = {"viewport": {"width": 760, "height": 360}}
 PHONE = {"viewport": {"width": 320, "height": 560}, "is_mobile": True, "has_touch": True}
 

@@ -1,5 +1,6 @@
 """`charge view` as a command and a server, without a browser."""
 
+import asyncio
 import signal
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 import charge
+from charge.report.viewer import timeline
 from charge.report.viewer.server import is_own_page
 
 PATIENCE_S = 120
@@ -76,6 +78,20 @@ def test_asking_for_a_share_link_opens_no_tunnel(tiny_scene, monkeypatch):
             assert client.recv(PATIENCE_S)
         assert viewer._server.request_share_url() is None
     assert not tunnels
+
+
+def test_playing_follows_the_clock_and_loops(tiny_scene, monkeypatch):
+    now_s = 0.0
+    monkeypatch.setattr(timeline, "monotonic", lambda: now_s)
+    with charge.view(tiny_scene, port=0, block=False) as viewer:
+        played, frames = timeline.Timeline(viewer._server.gui, viewer._exhibit), []
+        asyncio.run(played._toggle(None))
+        for _ in range(5):  # So short a clip plays at 1/32 of 96 frames a second.
+            now_s += 0.3
+            frames.append(played.frame)
+        asyncio.run(played._toggle(None))
+        now_s += 0.3
+        assert [*frames, played.frame] == [404, 405, 406, 404, 405, 405]
 
 
 def test_an_address_that_cannot_be_used_is_refused(tiny_scene):

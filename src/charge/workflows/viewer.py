@@ -72,6 +72,10 @@ def _tasks(scene: Scene, name: str | None) -> list[Task]:
 
 def _task_of_run(scene: Scene, folder: Path, record: RunRecord, name: str | None) -> Task:
     """Just the frames that it trained on. Its cameras tell whether this is its scene."""
+    if not record.tour:
+        raise ChargeError(
+            f"{folder} is a static model's run. Name one that charge run made, or leave it out."
+        )
     if name not in (None, record.task):
         raise ChargeError(f"{folder} is a run on {record.task}, not on {name}. Leave out --task.")
     if record.task in scene.task_names:
@@ -107,7 +111,7 @@ def _reconstruction(
     trained = worker.submit(load_run, folder, method, device).result()
 
     def render(camera: Camera, time_s: float) -> np.ndarray:
-        return worker.submit(trained.render, camera, time_s).result()
+        return worker.submit(lambda: trained.render(camera, time_s).copy()).result()  # It may reuse a buffer.
 
     render(record.tour[0].camera(), trained.time_span[0])  # Kernels compile now, and not behind a blank page.
     return replace(made, render=render)

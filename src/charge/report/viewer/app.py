@@ -44,9 +44,10 @@ class Viewer:
         sessions = list(self._sessions.values())
         for closed, _ in sessions:
             closed.set()
-        self._server.stop()
+        self._server.disconnect_clients()  # which wakes a session that awaits an answer
         for _, thread in sessions:
             thread.join()
+        self._server.stop()  # only now, because sending to a stopped server fails
         self._resources.close()
 
     def __enter__(self) -> "Viewer":
@@ -56,6 +57,8 @@ class Viewer:
         self.close()
 
     async def _open_session(self, client: viser.ClientHandle) -> None:
+        if self._closed.is_set():
+            return
         closed = Event()
         thread = Thread(target=lambda: Session(client, self._exhibit, closed).run(), daemon=True)
         thread.start()

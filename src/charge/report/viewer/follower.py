@@ -12,6 +12,10 @@ State = TypeVar("State")
 _MAX_REST_S = 0.5
 
 
+def describe_failure(error: Exception) -> str:
+    return str(error) if isinstance(error, ChargeError) else f"{type(error).__name__}: {error}"
+
+
 @dataclass(frozen=True)
 class Follower(Generic[State]):
     """Draws the latest state whenever it has changed, and skips those that came while it was drawing."""
@@ -30,7 +34,7 @@ class Follower(Generic[State]):
                 drawn = state
                 try:
                     self.draw(state)
-                except (ChargeError, OSError) as error:
-                    report(str(error))
+                except Exception as error:  # A plug-in may fail at one viewpoint and work at the next.
+                    report(describe_failure(error))
             spent_s = monotonic() - started
             rest_s = max(1 / self.per_second - spent_s, min(spent_s / self.share - spent_s, _MAX_REST_S))

@@ -13,6 +13,7 @@ from viser._messages import RunJavascriptMessage
 from charge.data.images import encode_png
 
 _MOST_IN_FLIGHT = 6  # pictures
+_PATIENCE_S = 60
 
 
 class Page:
@@ -34,8 +35,8 @@ class Page:
             self._stored("dark")  # Any answer means that the browser has caught up, so no backlog can grow.
 
     def _stored(self, key: str) -> str | None:
-        with suppress(RuntimeError):  # The browser has left, or keeps no storage.
-            return self._client.local_storage.get_item(key)
+        with suppress(RuntimeError, TimeoutError):  # The browser has left, is asleep or keeps no storage.
+            return self._client.local_storage.get_item(key, timeout=_PATIENCE_S)
         return None
 
     def _run(self, source: str) -> None:

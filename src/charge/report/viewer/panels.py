@@ -6,9 +6,10 @@ from html import escape
 import numpy as np
 
 from charge.data.view import View
-from charge.errors import ChargeError
+from charge.metrics.image import compare_images
 from charge.report.pictures import Tile, modality_tiles
 from charge.report.viewer.exhibit import Reconstruction
+from charge.report.viewer.follower import describe_failure
 from charge.report.viewer.page import data_uri
 from charge.report.viewer.tracks import Track
 
@@ -22,8 +23,6 @@ def modalities(track: Track, frame: int, is_draft: bool) -> str:
 
 def comparison(run: Reconstruction, track: Track, frame: int, is_draft: bool) -> str:
     """The run's picture from a camera beside the true one, with its PSNR if it is the one that is scored."""
-    from charge.metrics.image import compare_images  # loads Numba, which a scene alone does not need
-
     downscale = max(run.downscale, _reduction(track, _DRAFT_PX) if is_draft and run.render else 1)
     view = track.view(frame, downscale)
 
@@ -61,11 +60,11 @@ def _missing(view: View) -> str:
 
 
 def _or_error(make: Callable[[], str]) -> str:
-    """A bad file takes the place of its pictures, so that the last ones are not taken for this view's."""
+    """A failure takes the place of its pictures, so that the last ones are not taken for this view's."""
     try:
         return make()
-    except (ChargeError, OSError) as error:
-        return note(str(error))
+    except Exception as error:
+        return note(describe_failure(error))
 
 
 def _reduction(track: Track, width_px: int) -> int:

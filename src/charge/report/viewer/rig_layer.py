@@ -64,12 +64,13 @@ class RigLayer:
         camera = track.views[0].camera
         fov, aspect = vertical_fov(camera), camera.width / camera.height
         rotation, position = self._stage.pose(camera.world_from_camera)
+        depth = _DEPTH / 2 if track.moves and track.is_test else _DEPTH  # These crowd their training camera.
         self._frustums[track] = self._scene.add_camera_frustum(
             f"/rig/camera {len(self._frustums)}",
             fov,
             aspect,
             # viser's scale is the cube root of a volume.
-            scale=_DEPTH * float(np.cbrt(np.tan(fov / 2) ** 2 * aspect / 3)),
+            scale=depth * float(np.cbrt(np.tan(fov / 2) ** 2 * aspect / 3)),
             thickness=1.5,
             thickness_units="screen",
             color=self._colour(track),
@@ -86,4 +87,5 @@ class RigLayer:
             self._scene.add_point_cloud(name, points, colour, point_size=0.006, point_shape="circle")
         else:
             steps = np.stack([points[:-1], points[1:]], axis=1)
-            self._scene.add_line_segments(name, steps, colour, thickness=3, thickness_units="screen")
+            deeper = (np.array(colour) / 255) ** 1.5  # viser draws lines paler than their colour
+            self._scene.add_line_segments(name, steps, deeper, thickness=3, thickness_units="screen")

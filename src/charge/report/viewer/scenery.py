@@ -10,9 +10,11 @@ from charge.data.view import View, Views
 from charge.errors import ChargeError
 from charge.geometry.sampling import farthest_points
 from charge.report.point_cloud import PointCloud, view_points
+from charge.report.viewer.follower import describe_failure
 from charge.report.viewer.tracks import Track
 from charge.runtime.parallel import map_threaded
 from charge.runtime.progress import notify
+from charge.splat.initial.points import initial_points
 
 _STILL_VIEWS, _STILL_POINTS = 8, 120_000
 _MOVING_VIEWS, _MOVING_POINTS = 3, 24_000
@@ -35,18 +37,17 @@ class Scenery:
 
     def triangulate(self, train: Views) -> None:
         """For a scene without depth: the points from which a splatting method would start."""
-        from charge.splat.initial.points import initial_points  # loads Numba, which no other scene needs
-
         try:
             if not train:
                 raise ChargeError("It has no training views.")
             points = initial_points(train.for_method(), _MATCHED_POINTS, [train[0].time], seed=0)
-        except ChargeError as error:
+        except Exception as error:  # The cameras and images are still worth showing.
             self.note = "This scene has no depth, and its images could not be matched, so it has no points."
-            notify(f"{self.note} {error}")
+            notify(f"{self.note} {describe_failure(error)}")
             return
         camera, near = train[0].camera, points.select(points.depths_z < 20 * points.near_depth_z)
-        spacing = np.sqrt(camera.width * camera.height / len(points)) / camera.K[0, 0]
+        # They are spread over more than one image, and unevenly.
+        spacing = 1.4 * np.sqrt(camera.width * camera.height / len(points)) / camera.K[0, 0]
         colours, still = (255 * near.colours).round().astype(np.uint8), np.zeros(len(near), bool)
         self.still = PointCloud(near.positions, colours, near.depths_z, spacing * near.depths_z, still)
         self.note = "This scene has no depth. Its points are matched from the images, and do not move."

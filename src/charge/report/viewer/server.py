@@ -2,6 +2,7 @@
 
 import io
 import socket
+import warnings
 from contextlib import redirect_stdout
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -19,6 +20,8 @@ class Server(viser.ViserServer):
     def __init__(self, host: str, port: int | None, label: str) -> None:
         """Without a port, the first free one from `DEFAULT_PORT`."""
         _require_address(host, port or 0)
+        # A browser may leave while a picture is being drawn for it.
+        warnings.filterwarnings("ignore", "Queued a .* on a closed connection")
         with redirect_stdout(io.StringIO()):  # viser's banner
             super().__init__(host, DEFAULT_PORT if port is None else port, label, verbose=False)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.get_port()}"
@@ -27,6 +30,9 @@ class Server(viser.ViserServer):
 
     def request_share_url(self, verbose: bool = True) -> None:
         """Hiding the share button is not enough, because any client can send its request."""
+
+    def disconnect_clients(self) -> None:
+        self._websock_server.disconnect_all_clients()
 
     def stop(self) -> None:
         with redirect_stdout(io.StringIO()):

@@ -1,5 +1,6 @@
 """One browser's controls, and the threads that keep its page in step with them."""
 
+from functools import lru_cache
 from threading import Event, Thread
 
 import numpy as np
@@ -36,6 +37,7 @@ class Session:
         self._still, self._moving = (PointLayer(client, exhibit.stage, name) for name in ("still", "moving"))
         self._rig: tuple[str, RigLayer] | None = None
         self._reported: set[str] = set()
+        self._find = lru_cache(1)(self._find_track)  # Three followers keep asking.
         self._add_controls(client.gui)
         if exhibit.has_model:
             tests = [track for track in self._tracks if track.is_test] or self._tracks
@@ -121,12 +123,15 @@ class Session:
 
     @property
     def _chosen(self) -> Track:
-        name, tracks = self._camera.value, self._tracks
+        return self._find(self._task.value, self._camera.value, self._frame, self._viewpoint.eye.position)
+
+    def _find_track(self, task: str, name: str, frame: int, eye: tuple[float, ...]) -> Track:
+        tracks = self._exhibit.rigs[task]
         if named := next((track for track in tracks if track.name == name), None):
             return named
         if self._exhibit.run:  # A run is judged on its test cameras.
             tracks = [track for track in tracks if track.is_test] or tracks
-        return self._exhibit.nearest_track(tracks, self._frame, np.array(self._viewpoint.eye.position))
+        return self._exhibit.nearest_track(tracks, frame, np.array(eye))
 
     def _choose(self, track: Track) -> None:
         self._camera.value = track.name

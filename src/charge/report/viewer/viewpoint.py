@@ -15,7 +15,7 @@ from charge.report.viewer.timeline import SETTLE_S
 from charge.report.viewer.tracks import Track
 
 _OVERVIEW_FOV = float(np.radians(40))
-_OVERVIEW_FROM = np.array([0.25, -0.7, 0.68])  # high enough that the cameras do not hide the subject
+_OVERVIEW_FROM = np.array([0.14, -0.7, 0.68])  # high enough that the cameras do not hide the subject
 _SUBJECT_CORNERS = np.array([[-0.3, 0.3, 0.2], [0.3, 0.3, 0.2], [0, -0.2, -0.2]])
 _MARGIN = 1.2
 _DRAFT_S = 0.04  # for one picture, while anything moves
@@ -81,7 +81,11 @@ class Viewpoint:
         rotation = SO3(np.array(eye.wxyz)).as_matrix()
         camera = self._exhibit.stage.camera(rotation, np.array(eye.position), eye.fov, size)
         started = monotonic()
-        image = run.render(camera, self._exhibit.time_s(frame))
+        try:
+            image = run.render(camera, self._exhibit.time_s(frame))
+        except Exception:  # The last picture must not stand in for this one.
+            self._page.show_behind(None, is_draft)
+            raise
         if is_draft:
             gain = np.clip(_DRAFT_S / max(monotonic() - started, 1e-6), 0.5, 2) ** 0.5
             self._draft_pixels = max(gain * size[0] * size[1], _FEWEST_PIXELS)
