@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from charge.data.files import read_json, write_json
+from charge.data.files import read_json, remove_partial_files, write_json
 from charge.errors import ChargeError
 from charge.render import plan
 from charge.render.labels import Labels
@@ -82,6 +82,7 @@ def finish(order: Order, root: Path, only_these: bool = False) -> None:
         }
     ledger.publish(order)
     shutil.rmtree(root / _FOLDER, ignore_errors=True)
+    remove_partial_files(root)  # of parts that were killed
 
 
 def require_rendered(order: Order, root: Path) -> Ledger:

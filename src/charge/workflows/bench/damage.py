@@ -1,6 +1,5 @@
 """Finding files that were cut short, and moving superseded work out of the way. Nothing is ever deleted."""
 
-import zipfile
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,9 +9,16 @@ from safetensors import SafetensorError, safe_open
 
 from charge.data.files import LOCK_NAME, read_json
 from charge.data.modalities import is_whole
+from charge.data.predictions import is_whole_npz
+from charge.data.splats import is_whole_ply
 from charge.errors import ChargeError
 from charge.runtime.progress import notify
 from charge.workflows.bench.jobs import Job
+
+_WHOLE_CHECKS = dict.fromkeys((".png", ".npy", ".exr"), is_whole) | {
+    ".npz": is_whole_npz,
+    ".ply": is_whole_ply,
+}
 
 
 def visible_files(folder: Path) -> Iterator[Path]:
@@ -29,9 +35,7 @@ def is_cut(path: Path) -> bool:
             safe_open(path, "numpy")
     except (ChargeError, SafetensorError):
         return True
-    if path.suffix == ".npz":
-        return not zipfile.is_zipfile(path)
-    return path.suffix in (".png", ".npy", ".exr") and not is_whole(path)
+    return path.suffix in _WHOLE_CHECKS and not _WHOLE_CHECKS[path.suffix](path)
 
 
 def require_uncut(files: Iterator[Path]) -> None:

@@ -25,7 +25,7 @@ class Receipt(msgspec.Struct, kw_only=True):
     inputs_stamp: str  # as the job began
     outputs_stamp: str | None = None  # once it is done
     code: str = ""  # of the plug-in that made the folder's files
-    sizes: dict[str, int] = {}  # of the files that a run never writes twice
+    sizes: dict[str, int] = {}  # of a saved model's files, which may be of any form
 
 
 class Stamps:

@@ -1,6 +1,5 @@
 """Where a suite's scenes come from: a shot, the official release, or a folder. And how large each task is."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -19,7 +18,7 @@ from charge.render.defaults import DEFAULT_FPS, DEFAULT_SIZE, SETUPS
 from charge.render.order import Order
 from charge.scoring.protocol import require_choice
 from charge.workflows.bench.jobs import DownloadJob, Job, RenderJob, RunJob
-from charge.workflows.bench.schema import Keys, Name, ShotTable, SuiteTable
+from charge.workflows.bench.schema import Keys, Name, ShotTable, SuiteTable, path_in
 from charge.workflows.bench.shots import BUILT_IN_FRAMES, ShotReader
 from charge.workflows.cluster.capacity import Needs
 
@@ -165,7 +164,7 @@ def read_sources(table: SuiteTable, keys: Keys, base: Path, out: Path) -> dict[s
             require_choice(name, RELEASE_FRAMES, "scene of the release named")
         found.append(Released(f"download[{index}]", out / "release" / name, out))
     for index, folder in enumerate(table.folders):
-        root = Path(os.path.normpath(base / Path(folder).expanduser()))
+        root = path_in(base, folder)
         with keys.at(f"folders[{index}]"):
             open_scene(root)
         found.append(Source(f"folders[{index}]", root))

@@ -1,5 +1,6 @@
 """The tables of SUITE.toml, and errors that name their keys."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -104,6 +105,11 @@ class SuiteTable(_Shared, kw_only=True):
 
     def shared(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _Shared.__struct_fields__}
+
+
+def path_in(base: Path, text: str) -> Path:
+    """A path of the suite file, which lies in `base` and may have been written on Windows."""
+    return Path(os.path.normpath(base / Path(text.replace("\\", "/")).expanduser()))
 
 
 class Keys:

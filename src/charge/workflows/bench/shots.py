@@ -10,7 +10,7 @@ from charge.render.job import as_rig_settings
 from charge.render.order import Order
 from charge.render.shot import Shot
 from charge.runtime.parsing import parse_frames, parse_size
-from charge.workflows.bench.schema import Keys, ShotTable
+from charge.workflows.bench.schema import Keys, ShotTable, path_in
 
 BUILT_IN_FRAMES = {"meadow": 192, "robot": 144, "clockwork": 96, "banner": 144}  # at 96 fps
 
@@ -59,7 +59,7 @@ class ShotReader:
         return shot
 
     def _path(self, text: str) -> Path:
-        return self._base / Path(text).expanduser()
+        return path_in(self._base, text)
 
     def _at(self, field: str) -> AbstractContextManager[None]:
         return self._keys.at(f"render.{field}" if field in self._inherited else f"shots.{self._name}.{field}")

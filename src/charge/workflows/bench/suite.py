@@ -17,15 +17,21 @@ from charge.scoring.protocol import (
     parse_names,
     require_choice,
 )
-from charge.scoring.static.rules import rules_of
+from charge.scoring.static.rules import VIEW_METRICS, rules_of
 from charge.workflows.bench.jobs import Job, RunJob
 from charge.workflows.bench.methods import as_setting_texts, check_method, code_of
 from charge.workflows.bench.scenes import Source, read_sources
-from charge.workflows.bench.schema import SUITE_FORMAT_VERSION, Keys, RunsTable, StaticTable, SuiteTable
+from charge.workflows.bench.schema import (
+    SUITE_FORMAT_VERSION,
+    Keys,
+    RunsTable,
+    StaticTable,
+    SuiteTable,
+    path_in,
+)
 from charge.workflows.cluster.slurm import Slurm
 
 MAX_JOBS = 100_000
-_STATIC_METRICS = "psnr", "ssim", "lpips"
 _SIDE_INPUTS = (*(name for name in MODALITIES if name != "rgb"), "flow")
 
 
@@ -76,7 +82,7 @@ def _groups(table: SuiteTable, keys: Keys) -> Iterator[tuple[str, RunsTable | St
     for index, given in enumerate(table.runs):
         yield f"runs[{index}]", keys.convert(f"runs[{index}]", shared | given, RunsTable)
     metrics = parse_names(table.metrics, tuple(METRIC_KEYS), "metric")
-    shared["metrics"] = [name for name in metrics if name in _STATIC_METRICS] or ["psnr"]
+    shared["metrics"] = [name for name in metrics if name in VIEW_METRICS] or ["psnr"]
     for index, given in enumerate(table.static):
         yield f"static[{index}]", keys.convert(f"static[{index}]", shared | given, StaticTable)
 
@@ -85,11 +91,11 @@ def _check_shared(
     prefix: str, table: SuiteTable | RunsTable | StaticTable, keys: Keys, base: Path
 ) -> dict[str, Any]:
     with keys.at(f"{prefix}metrics"):
-        choices = _STATIC_METRICS if isinstance(table, StaticTable) else tuple(METRIC_KEYS)
+        choices = VIEW_METRICS if isinstance(table, StaticTable) else tuple(METRIC_KEYS)
         metrics = parse_names(table.metrics, choices, "metric")
     if not metrics:
         raise keys.error(f"{prefix}metrics", f"No metric is named. Choose from: {', '.join(choices)}.")
-    weights = base / Path(table.lpips_weights).expanduser() if table.lpips_weights else None
+    weights = path_in(base, table.lpips_weights) if table.lpips_weights else None
     if weights and not weights.exists():
         raise keys.error(f"{prefix}lpips_weights", f"{weights} is missing. Name the weights' folder.")
     return {

@@ -12,7 +12,7 @@ from charge.report.table import format_table
 from charge.runtime.progress import describe_duration
 from charge.workflows.cluster.steps import last_lines
 
-_LOG_LINES, _MOST_LOGS = 12, 10
+_LOG_LINES, _MOST_LOGS = 20, 10
 
 
 class JobStatus(msgspec.Struct, kw_only=True):

@@ -13,7 +13,6 @@ from charge.workflows.bench.damage import is_cut, require_uncut, set_aside, visi
 from charge.workflows.bench.jobs import DownloadJob, RenderJob, RunJob
 from charge.workflows.bench.receipts import Receipt, Stamps, begin, is_done, read_receipt, seal
 
-_WRITTEN_ONCE = "model", "predictions"
 _SAVED = "model", "checkpoint"  # by the method
 
 
@@ -67,9 +66,9 @@ def do_run(job: RunJob) -> None:
         _start_again(job, _cause(error))
         receipt = begin(job, job.inputs(), job.code)
         _run(job)
-    kept = (path for name in _WRITTEN_ONCE for path in visible_files(job.folder / name))
+    kept = visible_files(job.folder / "model")
     receipt.sizes = {str(path.relative_to(job.folder)): path.stat().st_size for path in kept}
-    seal(job, receipt, lambda: require_uncut(_checkable(job, "*.json", "renders", *_WRITTEN_ONCE)))
+    seal(job, receipt, lambda: require_uncut(_checkable(job, "*.json", "renders", "predictions", "model")))
 
 
 def _run(job: RunJob) -> None:
@@ -86,7 +85,7 @@ def _spoilt(job: RunJob, earlier: Receipt | None) -> str | None:
     for name, size in earlier.sizes.items() if earlier else ():
         if (path := job.folder / name).exists() and path.stat().st_size != size:
             return f"{path} is damaged."
-    for path in filter(is_cut, _checkable(job, "run.json", "predictions", *_SAVED)):
+    for path in filter(is_cut, _checkable(job, "run.json", *_SAVED)):
         return f"{path} is damaged."
     return None
 

@@ -39,7 +39,7 @@ class Board:
         # short step, so that a step with nothing to do cannot upset the forecast.
         self._pace: dict[str, list[float]] = defaultdict(lambda: [10.0, 10.0])
         self._live = LiveLines()
-        self._shown = monotonic()
+        self._began = self._shown = monotonic()
 
     def __enter__(self) -> Self:
         self._live.start()
@@ -69,7 +69,8 @@ class Board:
             self._pace[step.kind][1] += step.expected_s
 
     def refresh(self) -> None:
-        if monotonic() - self._shown < (1 if self._live.is_shown else LOG_INTERVAL_S):
+        log_interval_s = max(LOG_INTERVAL_S, (self._shown - self._began) / 20)  # a study lasts for days
+        if monotonic() - self._shown < (1 if self._live.is_shown else log_interval_s):
             return
         self._shown = monotonic()
         if self._live.is_shown:

@@ -29,6 +29,9 @@ class Grant:
     gpu: bool | None  # None where the workers do not say whether they have any
     resources: dict[str, float]  # Dask's
     slots: float  # how many of the cluster's threads it keeps from other jobs
+    # Where each worker runs one job at a time and any will do, Dask need not be told the resources. It can
+    # then keep jobs in one queue by priority, and not deal them out at once to wait behind longer ones.
+    restricted: bool = True
 
     def describe(self) -> str:
         memory = f"{self.resources['MEMORY'] / 1e9:.3g} GB" if "MEMORY" in self.resources else ""
@@ -70,7 +73,8 @@ class Capacity:
                 f"{asker} asks for {Grant(cores, gpu, resources, 1).describe()}, and no worker has more than "
                 f"{most.describe()}. Ask for less, or use larger workers."
             )
-        return Grant(cores, gpu, resources, self.slots / at_once)
+        is_a_slot = at_once == self.slots == len(self.workers)
+        return Grant(cores, gpu, resources, self.slots / at_once, restricted=not is_a_slot)
 
     def _offers(self, name: str) -> list[float]:
         return [worker.resources[name] for worker in self.workers if name in worker.resources]

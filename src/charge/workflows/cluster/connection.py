@@ -28,6 +28,10 @@ OWN_CLUSTER_CONFIG = {
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.diagnostics.nvml": False,
     "distributed.scheduler.unknown-task-duration": "1h",
+    # Queue every job on the scheduler, whatever it depends on, until a worker is free.
+    "distributed.scheduler.rootish-taskgroup": 10**9,
+    "distributed.scheduler.rootish-taskgroup-dependencies": 10**9,
+    "distributed.scheduler.worker-saturation": 1.0,
     # A job has a process of its own, so a worker's death is not its fault. The wall time ends many workers.
     "distributed.scheduler.allowed-failures": 50,
 }

@@ -122,7 +122,7 @@ class _Dispatch:
                 self._shared,
                 [self._futures[name] for name in step.after if name in self._futures],
                 key=("charge", self._id, len(self._futures)),
-                resources=step.grant.resources,
+                resources=step.grant.resources if step.grant.restricted else None,
                 priority=self._priorities[step.name],
                 retries=self._retries,
             )

@@ -20,13 +20,14 @@ from charge.workflows.cluster.steps import Step
 if TYPE_CHECKING:
     from charge.data.results import Result
     from charge.data.scene import Task
+    from charge.scoring.render_sources import Renders, StatedRenders
     from charge.scoring.scorer import Scorer
     from charge.scoring.slices import Slice, SliceScores
 
 
 def score_on_cluster(
     task: "Task",
-    renders: str | os.PathLike[str],
+    renders: "Renders | StatedRenders",
     scheduler: str,
     *,
     metrics: str | Iterable[str] = METRICS,

@@ -2,7 +2,7 @@
 
 import math
 
-_LONGEST_PART_S = 3600.0
+_LONGEST_PART_S = 3600.0  # A part resumes view by view, so this only limits how unevenly they end.
 
 
 def part_count(views: int, seconds: float, at_once: int, shortest_part_s: float = 0.0) -> int:
