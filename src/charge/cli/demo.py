@@ -11,10 +11,11 @@ def demo(
         "charge-demo"
     ),
 ) -> None:
-    """Render a small built-in shot, train methods on it and score them."""
+    """Render a small built-in shot, train methods on it, score them and write the report."""
     from charge.report.terminal import print_results
     from charge.workflows.demo import demo
 
-    results, picture = demo(out)
+    results, picture, report = demo(out)
     print_results(*results)
     print(f"A picture of all modalities and of the renders: {picture}")
+    print(f"The report: {report.absolute()}")

@@ -34,7 +34,8 @@ def write_sheet(path: Path, tiles: Sequence[Tile], columns: int) -> None:
 
 
 def _paint_depth(depth_z: np.ndarray) -> np.ndarray:
-    nearness = 1 / depth_z
+    """A sensor's holes are painted as the sky is."""
+    nearness = 1 / np.where(depth_z > 0, depth_z, np.inf)
     farness = 1 - nearness / (nearness.max() or 1)
     stops = np.linspace(0, 1, len(_NEAR_TO_FAR))
     return np.stack([np.interp(farness, stops, channel) for channel in _NEAR_TO_FAR.T], axis=-1).astype(

@@ -7,14 +7,15 @@ from charge.data.results import Result
 from charge.data.scene import open_scene
 from charge.render.pipeline import render_scene
 from charge.report.pictures import modality_tiles, write_sheet
+from charge.report.site import write_report
 from charge.workflows.run import run
 
 _SHOT, _TASK = "robot", "dense"
 _METHODS = "nearest", "stg"
 
 
-def demo(out: Path) -> tuple[list[Result], Path]:
-    """Returns each method's result, and the path of a picture of every modality and of their renders."""
+def demo(out: Path) -> tuple[list[Result], Path, Path]:
+    """Returns each method's result, a picture of every modality and of their renders, and the report."""
     scene = render_scene(
         _SHOT, out / "scene", setups=["dense"], size=(256, 108), frames=slice(0, 4), samples=8
     )
@@ -23,4 +24,5 @@ def demo(out: Path) -> tuple[list[Result], Path]:
     results = [run(method, scene, _TASK, out / method) for method in _METHODS]
     renders = [(f"Rendered by {name}", read_rgb(out / name / "renders" / view.name)) for name in _METHODS]
     write_sheet(out / "modalities.png", modality_tiles(view) + renders, columns=4)
-    return results, out / "modalities.png"
+    report = write_report([out / method for method in _METHODS], out / "report", title="Charge demo")
+    return results, out / "modalities.png", report

@@ -57,26 +57,19 @@ def write_scene_figures(folder: Folder, sources: Sources, name: str, task: Task)
 def flow_plot(scenes: Sequence[SceneFigures]) -> Plot | None:
     if not (scenes := [scene for scene in scenes if scene.flow_counts.any()]):
         return None
-    edges_px = FLOW_EDGES_PX[1:]
-    half_bin = (edges_px[1] / edges_px[0]) ** 0.5
-    centres_px = np.r_[
-        edges_px[0] / half_bin, edges_px * half_bin
-    ]  # the two open bins are drawn like the rest
+    inner_px = FLOW_EDGES_PX[1:]  # The two open-ended bins are drawn as wide as the others.
+    edges_px = np.r_[inner_px[0] / 2**0.5, inner_px, inner_px[-1] * 2**0.5]
     used = np.flatnonzero(np.sum([scene.flow_counts for scene in scenes], axis=0))
-    bins = slice(max(used[0] - 1, 0), used[-1] + 2)
-    series = [
-        Series(
-            f"{scene.name} ({scene.width_px} px wide)",
-            style,
-            centres_px[bins].round(4).tolist(),
-            {"share": (100 * scene.flow_counts / scene.flow_counts.sum())[bins].round(3).tolist()},
-        )
-        for style, scene in enumerate(scenes)
-    ]
+    first, stop = used[0], used[-1] + 1
+    steps_px = edges_px[first : stop + 1].repeat(2)[1:-1].round(4).tolist()
+    series = []
+    for style, scene in enumerate(scenes):
+        shares = (100 * scene.flow_counts / scene.flow_counts.sum())[first:stop].repeat(2).round(3).tolist()
+        series.append(Series(f"{scene.name} ({scene.width_px} px wide)", style, steps_px, {"share": shares}))
     return Plot(
         pdf="plots/flow.pdf",
         title=f"Flow of dynamic pixels, sampled from {count(sum(s.flow_views for s in scenes), 'view')}",
-        x_label="Flow to the next frame in pixels, in half-octave bins",
+        x_label="Flow to the next frame in pixels (the first bin includes 0)",
         columns=[Column("share", "Share of dynamic pixels", 2, 0, "%")],
         series=series,
         log_x=True,
@@ -100,10 +93,10 @@ def _write_scene_figures(folder: Folder, sources: Sources, name: str, known: Tas
     rigs = draw_rigs(point_cloud(views, _CLOUD_POINTS, _CLOUD_CAMERAS), setups, up)
     flow_views = _flow_views(side)
     counts = [flow_histogram(each.flow_forward()[each.dynamic_mask()]) for each in flow_views]
-    banner = _banner(tiles)
+    banner, (width, height) = _banner(tiles), view.stored_size
     return SceneFigures(
         name=name,
-        facts=f"{count(known.stored_frames, 'frame')} at {scene.fps:g} fps · {view.camera.width}×{view.camera.height}",
+        facts=f"{count(known.stored_frames, 'frame')} at {scene.fps:g} fps · {width}×{height}",
         banner=None if banner is None else write_image(folder, f"{stem}/banner", banner),
         modalities=[Figure(c, write_image(folder, f"{stem}/{slug(c)}", image)) for c, image in tiles],
         rigs=[
@@ -111,7 +104,7 @@ def _write_scene_figures(folder: Folder, sources: Sources, name: str, known: Tas
         ],
         flow_counts=sum(counts, np.zeros(len(FLOW_EDGES_PX), int)),
         flow_views=len(flow_views),
-        width_px=view.camera.width,
+        width_px=width,
     )
 
 
@@ -130,6 +123,8 @@ def _banner(tiles: Sequence[Tile]) -> np.ndarray | None:
     images = [dict(tiles)[caption] for caption in _BANNER if caption in dict(tiles)]
     if len(images) < 2:
         return None
+    factor = max(_TILE_PX // max(images[0].shape), 1)  # so that a small view's strips have straight edges
+    images = [image.repeat(factor, 0).repeat(factor, 1) for image in images]
     height, width = images[0].shape[:2]
     y, x = np.indices((height, width))
     strip = ((x + 0.25 * (y - height / 2)) * len(images) // width).clip(0, len(images) - 1).astype(int)

@@ -6,18 +6,21 @@ from dataclasses import dataclass
 import cv2
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from charge.data.images import read_rgb
 from charge.data.scene import Task
 from charge.report.site.folder import Folder
-from charge.report.site.images import error_levels, fit_within, paint_error, write_image
+from charge.report.site.images import error_levels, fit_within, paint_error, write_image, write_jpeg
 from charge.report.site.runs import Run
 from charge.report.site.selection import Detail, Pick, judged_by, pick_views, shown_runs
 from charge.report.site.sources import Sources, read_render, renders_folder
 from charge.report.site.standings import Block
-from charge.report.site.video import write_video
+from charge.report.site.video import Video, write_video
 
 TRUTH = "Truth"
-_ERROR_SIDE_PX, _THUMBNAIL_PX = 1024, 560
+_ERROR_SIDE_PX, _PREVIEW_PX, _THUMBNAIL_PX = 1024, 1024, 560
+_PREVIEW_VIEWS = 4
 _SAME_PSNR_DB, _MOST_PSNR_DB = 0.001, 100
 
 
@@ -42,8 +45,7 @@ class ShownView(msgspec.Struct):
 
 class Gallery(msgspec.Struct):
     views: list[ShownView]
-    video: str = ""
-    video_caption: str = ""
+    video: Video | None
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,12 @@ class GalleryWriter:
         task = self.sources.task_of(block.runs)
         picks = pick_views(runs, column)[: detail.views]
         views = [self._view(block, runs, task, pick, f"pictures/{name}/{i}") for i, pick in enumerate(picks)]
-        if not (gallery := Gallery([view for view in views if view])).views:
+        if not any(views):
             return None
-        video = f"pictures/{name}/video.mp4"
-        if caption := write_video(self.folder, video, self.sources, task, runs, picks[0].row, detail):
-            gallery.video, gallery.video_caption = video, caption
-        return gallery
+        video = write_video(
+            self.folder, f"pictures/{name}/video", self.sources, task, runs, picks[0].row, detail
+        )
+        return Gallery([view for view in views if view], video)
 
     def _view(
         self, block: Block, runs: list[Run], task: Task | None, pick: Pick, stem: str
@@ -93,12 +95,26 @@ class GalleryWriter:
             pictures.insert(
                 0, Picture(TRUTH, write_image(self.folder, f"{stem}-truth", truth, self.lossless))
             )
-        thumbnail = write_image(self.folder, f"{stem}-small", fit_within(first, _THUMBNAIL_PX))
+        thumbnail = write_jpeg(self.folder, f"{stem}-small", fit_within(first, _THUMBNAIL_PX))
         size, name = (first.shape[1], first.shape[0]), f"{camera}, frame {frame}"
         best = _leader(block, [picture.label for picture in pictures])
         return ShownView(
             name, pick.reason, size, _focus(errors), thumbnail, pictures, truth is not None, best
         )
+
+
+def write_preview(folder: Folder, gallery: Gallery) -> Gallery:
+    """A lighter copy, for the first page."""
+
+    def reduced(picture: Picture) -> Picture:
+        rgb = fit_within(read_rgb(folder.root / picture.image), _PREVIEW_PX)
+        return replace(picture, image=write_jpeg(folder, f"{picture.image.rpartition('.')[0]}-preview", rgb))
+
+    views = [
+        replace(view, pictures=list(map(reduced, view.pictures))) if max(view.size) > _PREVIEW_PX else view
+        for view in gallery.views[:_PREVIEW_VIEWS]
+    ]
+    return replace(gallery, views=views)
 
 
 def _leader(block: Block, labels: list[str]) -> int:

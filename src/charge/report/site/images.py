@@ -18,6 +18,10 @@ _JPEG_QUALITY = 90
 def write_image(folder: Folder, stem: str, rgb: np.ndarray, lossless: bool = False) -> str:
     if lossless or rgb.shape[0] * rgb.shape[1] <= _LOSSLESS_PIXELS:
         return folder.write(f"{stem}.png", encode_png(rgb))
+    return write_jpeg(folder, stem, rgb)
+
+
+def write_jpeg(folder: Folder, stem: str, rgb: np.ndarray) -> str:
     jpeg = imagecodecs.jpeg8_encode(np.ascontiguousarray(rgb), level=_JPEG_QUALITY, subsampling="444")
     return folder.write(f"{stem}.jpg", bytes(jpeg))
 

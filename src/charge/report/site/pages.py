@@ -1,7 +1,9 @@
 """The HTML pages. They load only files of the site, by relative paths, and fetch nothing."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from charge.report.site.costs import FACT_HEADINGS, count
 from charge.report.site.dataset import SceneFigures
 from charge.report.site.finding import Found
 from charge.report.site.folder import INDEX_NAME, Folder
-from charge.report.site.gallery import Gallery
+from charge.report.site.gallery import Gallery, ShownView, write_preview
 from charge.report.site.images import ERROR_COLOURS, FULL_SCALE_LEVELS
 from charge.report.site.naming import grouped
 from charge.report.site.paper import SOURCE
@@ -22,6 +24,8 @@ from charge.report.site.rig_picture import TEST_COLOUR, TRAIN_COLOUR
 from charge.report.site.selection import judged_by, shown_runs, worst_rows
 from charge.report.site.standings import Block
 from charge.report.site.tables import SHORT_MARK, Table, describe_block, groups_of, notes_of, task_title
+
+_STRIP_VIEWS = 5
 
 
 @dataclass(frozen=True)
@@ -77,12 +81,15 @@ class PageWriter:
             count(len(results), "result"),
         ]
         with_pictures = [comparison for comparison in self._comparisons if comparison.gallery]
+        featured = max(with_pictures, key=_interest, default=None)
         self._write(
             INDEX_NAME,
             "index.html",
             totals=totals,
             tables=tables,
-            featured=max(with_pictures, key=lambda comparison: len(comparison.block.rows), default=None),
+            featured=featured,
+            preview=write_preview(self._folder, featured.gallery) if featured and featured.gallery else None,
+            strip=_strip(with_pictures),
             scenes=dict(sorted(grouped(self._comparisons, lambda each: each.block.scenes[0]).items())),
             difficulty=difficulty,
             training=training,
@@ -113,6 +120,21 @@ class PageWriter:
     def _write(self, name: str, template: str, **context: Any) -> None:
         root = "../" * name.count("/")
         self._folder.write(name, self._templates.get_template(template).render(root=root, **context))
+
+
+def _interest(comparison: Comparison) -> tuple[bool, int, int]:
+    """Several methods, large pictures, and then many methods."""
+    sizes, methods = comparison.block.runs[0].result.protocol.image_sizes, len(comparison.block.rows)
+    return methods > 1, max(map(math.prod, sizes)), methods
+
+
+def _strip(comparisons: Sequence[Comparison]) -> list[tuple[str, ShownView]]:
+    """A few views and their pages, from as many scenes as there are."""
+    scenes = [
+        [(each.page, view) for each in own if each.gallery for view in each.gallery.views]
+        for own in grouped(comparisons, lambda each: each.block.scenes[0]).values()
+    ]
+    return list(filter(None, chain.from_iterable(zip_longest(*scenes))))[:_STRIP_VIEWS]
 
 
 def _css(rgb: Sequence[int]) -> str:

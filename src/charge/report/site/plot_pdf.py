@@ -13,14 +13,15 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from charge.report.site.plots import PALETTE, Plot, Series
 
 _STYLE = {
-    "font.size": 8,
+    "font.family": ["STIXGeneral", "DejaVu Sans"],  # like a paper's Times, and quick to embed
+    "font.size": 9,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "pdf.compression": 1,
     "text.parse_math": False,
     "axes.formatter.useoffset": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlesize": 9,
+    "axes.titlesize": 10,
     "axes.titley": 1.0,  # a fixed place, since searching for one measures every tick
 }
 _MARKERS, _DASHES = "osD", ("-", "--", ":")
@@ -43,7 +44,7 @@ class PdfWriter:
                 self._figures[shape] = _blank_figure(*shape)
             figure = self._figures[shape]
             for axes, column in zip(figure.axes, plot.columns, strict=True):
-                axes.set_title(f"{column.title} {column.arrow}" + f" ({column.unit})" * bool(column.unit))
+                axes.set_title(f"{column.title}{f' ({column.unit})' * bool(column.unit)} {column.arrow}")
                 _draw_panel(axes, plot, column.key)
             _caption(figure, plot)
             file = io.BytesIO()
@@ -111,7 +112,7 @@ def _caption(figure: Figure, plot: Plot) -> None:
         wspace=0.3,
         hspace=0.55,
     )
-    figure.suptitle(plot.title, y=1 - 0.1 / height_in, fontsize=9)
+    figure.suptitle(plot.title, y=1 - 0.1 / height_in, fontsize=10)
     figure.legends.clear()
     # Names are given after the legend is made, which would hide one that starts with an underscore.
     handles = [_line(series, plot.joined, np.empty(0), np.empty(0)) for series in plot.series]

@@ -15,6 +15,7 @@ from charge.report.point_cloud import PointCloud
 TRAIN_COLOUR, TEST_COLOUR = (255, 176, 46), (77, 208, 255)
 _BACKGROUND = 16, 18, 24
 _WIDTH_PX, _HEIGHT_PX, _POINT_PX = 960, 640, 4
+_FADE_PX = 70
 _PATH_POINTS = 48
 _SUBPIXEL_BITS = 4
 
@@ -51,8 +52,11 @@ def draw_rigs(cloud: PointCloud, setups: dict[str, list[Task]], up: Sequence[flo
     pictures = {setup: backdrop.copy() for setup in tracks}
     for setup, own in tracks.items():
         for colour, track in own:
-            for line in (np.array([camera.position for camera in track]), _frustum(track[0], 0.045 * reach)):
-                _draw_line(pictures[setup], eye.project(line)[0], colour)
+            # Test cameras that follow a moving one would hide it, and are only thin paths.
+            follows = len(track) > 1 and colour == TEST_COLOUR
+            path = np.array([camera.position for camera in track])
+            for line in [path] if follows else [path, _frustum(track[0], 0.04 * reach)]:
+                _draw_line(pictures[setup], eye.project(line)[0], colour, 1 if follows else 2)
     return pictures
 
 
@@ -91,10 +95,12 @@ def _upright(up: np.ndarray) -> np.ndarray:
 
 
 def _draw_points(cloud: PointCloud, eye: Camera, centre: np.ndarray, reach: float) -> np.ndarray:
-    """Points fade with their distance from the subject, so that the cameras stand out."""
+    """Points fade with their distance from the subject and towards the border, so that cameras stand out."""
     picture = np.full((_HEIGHT_PX + _POINT_PX, _WIDTH_PX + _POINT_PX, 3), _BACKGROUND, np.uint8)
     pixels, depths_z = eye.project(cloud.positions)
     strength = np.clip(1.5 - 1.3 * np.linalg.norm(cloud.positions - centre, axis=1) / reach, 0, 1)[:, None]
+    margin_px = np.minimum(pixels, np.array([_WIDTH_PX, _HEIGHT_PX]) - pixels).min(axis=1, keepdims=True)
+    strength *= np.clip(margin_px / _FADE_PX, 0, 1)
     rows = np.flatnonzero(eye.contains(pixels) & (strength[:, 0] > 0))
     rows = rows[np.argsort(-depths_z[rows])]  # the nearest is written last
     colours = _BACKGROUND + strength[rows] * (cloud.colours[rows] - np.array(_BACKGROUND))
@@ -111,7 +117,7 @@ def _frustum(camera: Camera, depth_z: float) -> np.ndarray:
     return points[[4, 0, 1, 4, 2, 3, 4, 1, 2, 3, 0]]
 
 
-def _draw_line(picture: np.ndarray, pixels: np.ndarray, colour: tuple[int, int, int]) -> None:
+def _draw_line(picture: np.ndarray, pixels: np.ndarray, colour: tuple[int, ...], width_px: int) -> None:
     fixed = (pixels[np.isfinite(pixels).all(axis=1)].clip(-1e5, 1e5) * 2**_SUBPIXEL_BITS).astype(np.int32)
     if len(fixed) > 1:
-        cv2.polylines(picture, [fixed], False, colour, 2, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.polylines(picture, [fixed], False, colour, width_px, cv2.LINE_AA, _SUBPIXEL_BITS)

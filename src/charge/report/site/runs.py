@@ -73,6 +73,8 @@ class Run:
 
 def read_run(path: Path, static: bool) -> Run:
     result = read_static_result(path) if static else read_result(path)
+    if min((side for size in result.protocol.image_sizes for side in size), default=0) < 1:
+        raise ChargeError(f"{path}: `image_sizes` holds no possible size. Score it again.")
     field = "instants" if static else "views"
     rows = getattr(result, field)
     result.views = []

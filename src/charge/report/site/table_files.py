@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from charge.report.columns import Column
 from charge.report.site.costs import FACT_HEADINGS, views_of
@@ -16,6 +16,17 @@ _PREAMBLE = r"""\documentclass{article}
 \usepackage{booktabs,graphicx}
 \begin{document}"""
 _MOST_LATEX_ROWS = 70  # of one float, which cannot break across pages
+
+
+@dataclass(frozen=True)
+class _Markup:
+    escape: Callable[[str], str]
+    bold: str
+    aside: str
+
+
+_LATEX = _Markup(latex_text, r"\textbf{%s}", r"{\tiny\,%s}")
+_MARKDOWN = _Markup(markdown_text, "**%s**", " %s")
 
 
 def table_files(tables: Sequence[Table]) -> Iterator[tuple[str, str]]:
@@ -36,16 +47,17 @@ def _headings(columns: Sequence[Column]) -> list[str]:
     return ["Method", *(f"{c.title} {c.arrow}".strip() for c in columns), *FACT_HEADINGS.values()]
 
 
-def _cells(line: Line, columns: Sequence[Column], escape: Callable[[str], str], bold: str) -> list[str]:
-    cells = [escape(line.label if line.row else f"{line.label} (quoted)")]
-    for column in columns:
-        if cell := line.cells.get(column.key):
-            rest = f"±{cell.spread}" * bool(cell.spread) + SHORT_MARK * cell.short
-            cells.append(f"{bold % cell.text if cell.best else cell.text} {escape(rest)}".strip())
-        else:
-            cells.append(escape("–"))
+def _cells(line: Line, columns: Sequence[Column], markup: _Markup) -> list[str]:
+    def text(main: str, aside: str = "", bold: bool = False) -> str:
+        main = markup.bold % markup.escape(main) if bold else markup.escape(main)
+        return main + markup.aside % markup.escape(aside) if aside else main
+
+    cells = [text(line.label, "" if line.row else "(quoted)")]
+    for cell in (line.cells.get(column.key) for column in columns):
+        aside = cell and f"±{cell.spread}" * bool(cell.spread) + SHORT_MARK * cell.short
+        cells.append(text(cell.text, aside or "", cell.best) if cell else text("–"))
     for fact in map(line.facts.get, FACT_HEADINGS):
-        cells.append(escape(", ".join(filter(None, (fact.text, fact.detail))) if fact else "–"))
+        cells.append(text(fact.text, fact.detail and f"({fact.detail})") if fact else text("–"))
     return cells
 
 
@@ -77,7 +89,7 @@ def _latex_float(table: Table, groups: list[tuple[Section, Group]]) -> Iterator[
     if ours := [label for label, method in methods.items() if method and method.reimplementation]:
         caption += f" Re-implementations, not their authors' code: {', '.join(ours)}."
     yield from (r"\begin{table*}[tp]", r"\centering", rf"\caption{{{latex_text(caption)}}}")
-    yield r"\resizebox{\linewidth}{!}{%"
+    yield r"\setlength{\tabcolsep}{4pt}\resizebox{\linewidth}{!}{%"
     yield rf"\begin{{tabular}}{{l{'r' * len(table.columns)}lllrrr}}"
     yield from (r"\toprule", " & ".join(map(latex_text, headings)) + r" \\")
     for section, group in groups:
@@ -85,7 +97,7 @@ def _latex_float(table: Table, groups: list[tuple[Section, Group]]) -> Iterator[
         yield from (r"\midrule", rf"\multicolumn{{{len(headings)}}}{{l}}{{{title}}} \\")
         for line in group.lines:
             # The empty group keeps a leading bracket or parenthesis from the rule or break before it.
-            yield "{}" + " & ".join(_cells(line, table.columns, latex_text, r"\textbf{%s}")) + r" \\"
+            yield "{}" + " & ".join(_cells(line, table.columns, _LATEX)) + r" \\"
     yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table*}")
 
 
@@ -97,7 +109,7 @@ def _markdown(table: Table) -> str:
             rows = [
                 [markdown_text(heading) for heading in _headings(section.columns)],
                 ["---", *["---:"] * len(section.columns), *["---"] * 3, *["---:"] * 3],
-                *(_cells(line, section.columns, markdown_text, "**%s**") for line in group.lines),
+                *(_cells(line, section.columns, _MARKDOWN) for line in group.lines),
             ]
             text += [f"### {markdown_text(group.heading)}", ""]
             text += [*(f"| {' | '.join(row)} |" for row in rows), ""]

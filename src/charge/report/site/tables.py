@@ -97,10 +97,10 @@ def task_title(task: str) -> str:
 
 
 def describe_block(block: Block) -> str:
-    if not block.runs:
-        return "No results"
-    result = block.runs[0].result
     scenes = block.scenes[0] if len(block.scenes) == 1 else count(len(block.scenes), "scene")
+    if not block.runs:
+        return scenes
+    result = block.runs[0].result
     sizes = ", ".join(f"{width}×{height}" for width, height in result.protocol.image_sizes)
     coverages = {run.result.coverage.describe() for run in block.runs}
     coverage = coverages.pop() if len(coverages) == 1 else "partial: only some frames or cameras"
@@ -115,7 +115,9 @@ def groups_of(block: Block, differs: str = "") -> Iterator[Group]:
         title = f"Apart, with {differs}: {heading}" if differs else heading
         yield Group("apart" if differs else "ranked", title, lines, block, verdicts(block))
     if others := [_line(block, row) for row in block.rows if row not in block.ranked]:
-        yield Group("incomplete", f"Incomplete, and not ranked: {heading}", others, block)
+        yield Group(
+            "incomplete", f"Incomplete and not ranked, with results missing from {heading}", others, block
+        )
 
 
 def notes_of(blocks: Iterable[Block]) -> list[str]:

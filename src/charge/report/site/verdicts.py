@@ -28,6 +28,8 @@ def _verdict(block: Block, column: Column) -> Verdict:
     if leader in block.best(column) and rivals[0] in block.best(column):
         return Verdict(column, "noise", f"{leader.label} and {rivals[0].label} tie in {column.title}.")
     lead = f"{leader.label} leads {rivals[0].label} in {column.title} by {column.text(margins[0])}"
+    if any(column.key in row.means and row not in (leader, *rivals) for row in block.rows):
+        lead = f"Leaving aside the incomplete rows, {lead}"
     if widths[0] is None:
         reason = "Telling that from noise needs several scenes, or several seeds of both."
         return Verdict(column, "untested", f"{lead}{unit}. {reason}")

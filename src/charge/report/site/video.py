@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -11,6 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 from charge.data.scene import Task
 from charge.data.video import write_mp4
 from charge.report.site.folder import Folder
+from charge.report.site.images import write_image
 from charge.report.site.runs import Run
 from charge.report.site.selection import Detail
 from charge.report.site.sources import Sources, read_render
@@ -21,10 +24,17 @@ _FPS, _LONGEST_STRIDE = 12, 8  # at that stride, the release's 96 fps plays at i
 _FONT_PATH = findfont("DejaVu Sans")
 
 
+@dataclass(frozen=True)
+class Video:
+    file: str
+    poster: str
+    caption: str
+
+
 def write_video(
-    folder: Folder, name: str, sources: Sources, task: Task | None, runs: list[Run], row: int, detail: Detail
-) -> str | None:
-    """Around the view in `row`. Returns what the video shows, or None if there is nothing to move."""
+    folder: Folder, stem: str, sources: Sources, task: Task | None, runs: list[Run], row: int, detail: Detail
+) -> Video | None:
+    """Around the view in `row`. None if its camera has no other frame."""
     camera, factor = runs[0].cameras[row], runs[0].result.protocol.downscale
     middle = int(runs[0].frames[row])
     frames = _frames_around(runs[0].frames[runs[0].cameras == camera].tolist(), middle, detail.video_frames)
@@ -47,8 +57,10 @@ def write_video(
                     pixels[y : y + size[1], x : x + size[0]] = _resized(image, size)
             yield pixels
 
-    write_mp4(folder.claim(name), sheets(), (sheet.shape[1], sheet.shape[0]), _FPS)
-    return f"{camera}: {len(frames)} frames from {frames[0]} to {frames[-1]}"
+    first, name = next(rest := sheets()), f"{stem}.mp4"
+    write_mp4(folder.claim(name), chain([first], rest), (sheet.shape[1], sheet.shape[0]), _FPS)
+    caption = f"{camera}: {len(frames)} frames from {frames[0]} to {frames[-1]}"
+    return Video(name, write_image(folder, stem, first), caption)
 
 
 def _frames_around(frames: list[int], middle: int, count: int) -> list[int]:

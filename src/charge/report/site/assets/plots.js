@@ -4,7 +4,7 @@
 const PALETTE = document.documentElement.dataset.palette.split(" ");
 const DASHES = ["none", "6 4", "2 3"];
 const MARKERS = ["m-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0", "m-4-4h8v8h-8z", "m0-6 6 6-6 6-6-6z"];
-const MARGIN = { left: 50, right: 16, top: 24, bottom: 42 };
+const MARGIN = { left: 50, right: 24, top: 24, bottom: 42 };
 
 function shape(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
