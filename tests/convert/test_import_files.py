@@ -1,6 +1,7 @@
 """Sources as users really have them, sources that are wrong, and importing twice."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def test_an_untidy_copy_gives_the_same_scene(tmp_path, format):
     for index, path in enumerate(sorted(untidy.rglob("*.*"))):
         if path.suffix in (".json", ".txt"):
             text = path.read_bytes().rstrip().replace(b"\n", b"\r\n")
+            text = re.sub(rb'(_id"|"factor"): ([0-9]+)', rb"\1: \2.0", text)
             text = text.replace(b"/", b"\\\\" if path.suffix == ".json" else b"\\")
             path.write_bytes(b"\xef\xbb\xbf" + text)
         elif path.suffix == ".png" and Image.open(path).mode == "RGB":
@@ -109,6 +111,8 @@ FIRST = "images/frame_00000.png"
             lambda root: (root / "covisible/2x/val/2_00001.png").unlink(),
             r"2_00001\.png is missing",
         ),
+        ("dycheck", lambda root: shutil.rmtree(root / "splits"), r"train\.json is missing"),
+        ("dycheck", whole_file("splits/train.json", time_ids=[0, 0.5]), "time_ids"),
         ("dycheck", whole_file("splits/val.json", time_ids=[0]), "differ in length"),
         ("colmap", binary_cut("images.bin", 75), r"images\.bin is cut off"),
         ("colmap", binary_cut("images.bin", 0), r"images\.bin is cut off"),
@@ -146,7 +150,7 @@ def test_a_fault_is_named_before_anything_is_written(tmp_path, format, damage, c
         ({"test_split": "train"}, "It has: test, val"),
         ({"downscale": 0}, "--downscale is 0"),
         ({"downscale": 17}, "at least one pixel"),
-        ({"background": "1,1,1"}, "0 to 255"),
+        ({"background": "grey"}, "0 to 255"),
         ({"frames": slice(40, 50)}, "choose within 0:4"),
     ],
 )
@@ -185,10 +189,10 @@ def test_another_import_into_the_same_folder_is_refused(tmp_path):
     source, out = WRITERS["d-nerf"](tmp_path / "source"), tmp_path / "scene"
     whole = contents(import_scene(source, out).root)
     for options in ({"background": "black"}, {"downscale": 2}, {"frames": slice(1)}, {"test_split": "val"}):
-        with pytest.raises(ChargeError, match=f"with other .*{next(iter(options))}"):
+        with pytest.raises(ChargeError, match=f"with another --{next(iter(options))[:4]}"):
             import_scene(source, out, **options)
     shutil.copyfile(source / "test/r_000.png", source / "train/r_000.png")
-    with pytest.raises(ChargeError, match="with other files"):
+    with pytest.raises(ChargeError, match="with another source"):
         import_scene(source, out)
     assert contents(out) == whole
 
@@ -199,6 +203,8 @@ def test_an_import_that_a_damaged_file_stopped_goes_on_once_it_is_replaced(tmp_p
     cut(image, 100)
     with pytest.raises(ChargeError, match=r"frame_00002\.png is cut off"):
         import_scene(source, tmp_path / "scene")
+    with pytest.raises(ChargeError, match="with another source"):
+        import_scene(other.write_nerfstudio(tmp_path / "other", 2, SMALL), tmp_path / "scene")
     image.write_bytes(sound)
     scene = import_scene(source, tmp_path / "scene")
     assert np.array_equal(scene.task("default").train[2].rgb(), Image.open(image))

@@ -12,6 +12,7 @@ from PIL import Image
 
 import charge
 from charge import ChargeError, import_scene
+from charge.data.video import write_mp4
 
 
 def imported(source, **options):
@@ -57,6 +58,12 @@ def test_neural_3d_video_has_300_frames_unless_more_are_asked_for(tmp_path):
     assert imported(source).frames == list(range(300))
     later = imported(source, frames=slice(301, None))
     assert [round(view.rgb().mean() / 9) for view in later.test] == [301 % 28, 302 % 28]
+
+
+def test_a_videos_colour_matrix_is_honoured(tmp_path):
+    source = other.write_neural_3d_video(tmp_path / "spinach", 1, (16, 12))
+    write_mp4(source / "cam00.mp4", [np.full((12, 16, 3), (200, 40, 90), np.uint8)], (16, 12), 30)  # BT.709
+    np.testing.assert_allclose(imported(source).test[0].rgb()[3, 4], (200, 40, 90), atol=3)
 
 
 def test_neural_3d_video_as_folders_of_frames(tmp_path):

@@ -33,7 +33,7 @@ class Origin(msgspec.Struct, kw_only=True):
 
     format: str
     source_digest: str
-    options: dict[str, Any]  # those that the user gave
+    options: dict[str, Any]
     background: tuple[_Level, _Level, _Level] | None  # that translucent images were put over
     up: tuple[float, float, float]  # in the data set's own world, which is kept
     depth_has_holes: bool  # NaN, where a sensor measured nothing

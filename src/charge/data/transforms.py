@@ -21,6 +21,7 @@ _RIGID_TOLERANCE = 1e-3  # poses that passed through float32 or were printed sho
 
 _Row3 = tuple[float, float, float]
 _Row4 = tuple[float, float, float, float]
+_Time = Annotated[float, msgspec.Meta(ge=-1e300, le=1e300)]  # finite
 _Side = Annotated[int, msgspec.Meta(ge=1, le=MAX_SIDE_PX)]
 
 
@@ -33,7 +34,7 @@ class _Record(msgspec.Struct, kw_only=True, gc=False):
     transformation_matrix: tuple[_Row4, _Row4, _Row4, _Row4]
     frame_id: Annotated[int, msgspec.Meta(ge=0, le=MAX_FRAME_ID)]
     image_path: str
-    time: float | msgspec.UnsetType = msgspec.UNSET  # for imported sets whose frames are unevenly spaced
+    time: _Time | msgspec.UnsetType = msgspec.UNSET  # for imported sets whose frames are unevenly spaced
 
 
 @dataclass(frozen=True, eq=False)

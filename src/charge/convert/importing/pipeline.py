@@ -3,7 +3,6 @@
 import inspect
 import math
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,9 @@ from charge.data.images import Colour
 from charge.data.scene import Scene, open_scene
 from charge.errors import ChargeError
 from charge.runtime.progress import notify
+from charge.scoring.protocol import parse_background
 
-_COLOURS: dict[str, Colour] = {"white": (255, 255, 255), "black": (0, 0, 0)}
+_WHITE = 255, 255, 255
 
 
 def import_scene(
@@ -40,9 +40,10 @@ def import_scene(
     given = {"downscale": downscale, "fps": fps, "test_every": test_every, "test_split": test_split}
     options = {name: value for name, value in given.items() if value is not None}
     _require_valid(format, options)
-    colour = _colour("white" if background is None else background)
+    colour = parse_background(background) or _WHITE
     plan = plan_import(folder, FORMATS[format].read(folder, **options), frames, colour, undistort)
-    manifest = manifest_of(plan, format, options | {"undistort": undistort})
+    chosen = frames and [frames.start, frames.stop, frames.step]
+    manifest = manifest_of(plan, format, options | {"frames": chosen, "undistort": undistort})
     notify(f"Importing {len(plan.views):,} views of {folder} as {format}")
     write_scene(Path(out), plan, manifest)
     return open_scene(out)
@@ -54,15 +55,3 @@ def _require_valid(format: str, options: dict[str, Any]) -> None:
     for name, floor in (("downscale", 0), ("fps", 0), ("test_every", 1)):
         if name in options and not floor < options[name] < math.inf:
             raise ChargeError(f"--{name.replace('_', '-')} is {options[name]}. Choose more than {floor}.")
-
-
-def _colour(given: str | Colour) -> Colour:
-    text = given.lower() if isinstance(given, str) else ",".join(map(str, given))
-    if text in _COLOURS:
-        return _COLOURS[text]
-    if match := re.fullmatch(",".join([r"\s*([0-9]{1,3})\s*"] * 3), text):
-        red, green, blue = map(int, match.groups())
-        # 1,1,1 is white to most NeRF code, and would be all but black here.
-        if max(red, green, blue) in (0, *range(2, 256)):
-            return red, green, blue
-    raise ChargeError(f"--background is {given!r}. Choose white, black, or R,G,B on a scale of 0 to 255.")

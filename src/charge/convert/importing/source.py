@@ -10,7 +10,9 @@ from charge.convert.importing.lens import Lens
 from charge.data.limits import MAX_SIDE_PX
 from charge.geometry.camera import Camera
 
-Side = Annotated[float, Meta(ge=1, le=MAX_SIDE_PX)]  # some writers give 800.0 for 800
+# Floats, since some writers give 800.0 for 800.
+Whole = Annotated[float, Meta(multiple_of=1)]
+Side = Annotated[float, Meta(ge=1, le=MAX_SIDE_PX)]
 
 
 @dataclass(frozen=True, kw_only=True)

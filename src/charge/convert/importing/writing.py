@@ -109,11 +109,10 @@ def _claim(root: Path, wanted: Manifest) -> None:
     changed += [key for key in ("format", "background") if getattr(old, key) != getattr(new, key)]
     if old.source_digest == new.source_digest and not changed:
         return None
-    if changed or (root / _FILES.setup / _FILES.train).exists():
-        raise ChargeError(
-            f"{root} was imported with other {', '.join(changed) or 'files or --frames'}. "
-            "Repeat that command, or choose another --out."
-        )
+    has_other_views = old.source_digest.partition("-")[0] != new.source_digest.partition("-")[0]
+    if changed or has_other_views or (root / _FILES.setup / _FILES.train).exists():
+        what = ", ".join(f"--{key.replace('_', '-')}" for key in changed) or "source"
+        raise ChargeError(f"{root} was imported with another {what}. Repeat that, or choose another --out.")
     # As when a damaged file stopped the import and has been replaced.
     notify(f"The source has changed since the unfinished import in {root}, which starts again")
     if (root / _FILES.setup).exists():
@@ -122,13 +121,14 @@ def _claim(root: Path, wanted: Manifest) -> None:
 
 
 def _digest(plan: Plan) -> str:
-    """Of the views and a sample of each file. Dates and locations play no part, so a source may be moved."""
+    """Of the views, and of a sample of each file. Dates and locations play no part: a source may move."""
     digest = hashlib.sha256(repr((plan.fps, plan.times_s, plan.source.depth_unit)).encode())
     paths: dict[Path, None] = {}
     for view in plan.views:
         numbers = np.append(view.camera.K, view.camera.world_from_camera).round(9) + 0.0
         digest.update(repr((view.name, view.source.is_test, view.source.lens)).encode() + numbers.tobytes())
         paths |= dict.fromkeys([view.source.image, *view.source.annotations.values()])
+    of_views = digest.hexdigest()[:16]
     for path in paths:
         if not path.is_file():
             raise ChargeError(f"{path} is missing. Restore it, or download the data set again.")
@@ -137,7 +137,7 @@ def _digest(plan: Plan) -> str:
             for offset in (size // 2, max(size - _SAMPLE_BYTES, 0)):
                 file.seek(offset)
                 digest.update(size.to_bytes(8) + file.read(_SAMPLE_BYTES))
-    return digest.hexdigest()[:16]
+    return f"{of_views}-{digest.hexdigest()[:16]}"
 
 
 def _notes(plan: Plan) -> Iterator[str]:

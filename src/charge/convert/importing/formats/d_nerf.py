@@ -3,10 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from charge.convert.importing.formats.nerf_json import NerfFile, view_of
+from charge.convert.importing.formats.nerf_json import read_nerf_file, view_of
 from charge.convert.importing.source import Source
 from charge.convert.importing.splits import choose_test_split
-from charge.data.files import read_json
 
 LAYOUT = "transforms_train.json"
 
@@ -21,7 +20,7 @@ def read(folder: Path, *, downscale: int | None = None, test_split: str | None =
     views = []
     for split in filter(None, ("train", test_split)):
         path = folder / f"transforms_{split}.json"
-        file = read_json(path, NerfFile)
+        file = read_nerf_file(path)
         views += [replace(view_of(path, file, frame), is_test=split != "train") for frame in file.frames]
     notes = [f"D-NeRF: transforms_train.json trains, and transforms_{test_split}.json is tested."]
     return Source(views=views, notes=notes if test_split else [], downscale=downscale)

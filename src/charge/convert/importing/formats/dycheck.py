@@ -8,7 +8,7 @@ import msgspec
 
 from charge.convert.importing.formats.nerfies import Ids, scaled_folder, view_of
 from charge.convert.importing.naming import relative
-from charge.convert.importing.source import Source, SourceView
+from charge.convert.importing.source import Source, SourceView, Whole
 from charge.data.files import read_json
 from charge.errors import ChargeError
 
@@ -17,26 +17,27 @@ LAYOUT = "splits/train.json and extra.json"
 
 class _Split(msgspec.Struct):
     frame_names: Ids
-    camera_ids: list[int]
-    time_ids: list[int]
+    camera_ids: list[Whole]
+    time_ids: list[Whole]
 
 
 class _Extra(msgspec.Struct):
     fps: Annotated[float, msgspec.Meta(gt=0)]
-    factor: Annotated[int, msgspec.Meta(ge=1)]
+    factor: Whole
 
 
 def detect(folder: Path) -> bool:
-    return (folder / "splits/train.json").exists()
+    # Without its splits it would pass for Nerfies, and silently lose its masks.
+    return (folder / "splits/train.json").exists() or any(folder.glob("covisible/*x/val/"))
 
 
 def read(folder: Path, *, downscale: int | None = None, fps: float | None = None) -> Source:
     extra = read_json(folder / "extra.json", _Extra)
-    images = scaled_folder(folder / "rgb", downscale, extra.factor)
+    images = scaled_folder(folder / "rgb", downscale, int(extra.factor))
 
     def annotations(name: str) -> Path | None:
         has_any = any((folder / name).glob("*x/"))
-        return scaled_folder(folder / name, downscale, extra.factor) if has_any else None
+        return scaled_folder(folder / name, downscale, int(extra.factor)) if has_any else None
 
     depth, masks = annotations("depth"), annotations("covisible")
     train = [

@@ -12,7 +12,8 @@ from charge.convert.importing.lens import BrownLens, ColmapLens, Lens
 from charge.convert.importing.media import find_image, read_header
 from charge.convert.importing.naming import camera_of, relative
 from charge.convert.importing.source import Side, SourceView
-from charge.data.limits import MAX_VIEWS
+from charge.data.files import read_json
+from charge.data.limits import check_view_count
 from charge.errors import ChargeError
 from charge.geometry.camera import Camera, swap_blender_and_opencv_axes
 
@@ -50,11 +51,16 @@ class Frame(_Intrinsics):
 
 
 class NerfFile(_Intrinsics):
-    frames: Annotated[list[Frame], Meta(max_length=MAX_VIEWS)]
+    frames: list[Frame]
     applied_scale: Annotated[float, Meta(gt=0)] = 1.0
     train_filenames: list[str] | None = None
     val_filenames: list[str] | None = None
     test_filenames: list[str] | None = None
+
+
+def read_nerf_file(path: Path) -> NerfFile:
+    check_view_count(path)
+    return read_json(path, NerfFile)
 
 
 def view_of(path: Path, file: NerfFile, frame: Frame) -> SourceView:

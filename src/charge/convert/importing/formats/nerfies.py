@@ -11,7 +11,7 @@ import numpy as np
 from charge.convert.importing.lens import BrownLens
 from charge.convert.importing.media import find_image
 from charge.convert.importing.naming import relative
-from charge.convert.importing.source import Side, Source, SourceView
+from charge.convert.importing.source import Side, Source, SourceView, Whole
 from charge.data.files import read_json
 from charge.data.limits import MAX_VIEWS
 from charge.errors import ChargeError
@@ -30,9 +30,9 @@ class _Dataset(msgspec.Struct):
 
 
 class _Metadata(msgspec.Struct):
-    time_id: int | None = None
-    warp_id: int | None = None
-    camera_id: int = 0
+    time_id: Whole | None = None
+    warp_id: Whole | None = None
+    camera_id: Whole = 0
 
 
 class _Camera(msgspec.Struct):
@@ -87,7 +87,9 @@ def scaled_folder(parent: Path, downscale: int | None, usual: int) -> Path:
     return parent / f"{max((s for s in scales if s <= (downscale or usual)), default=min(scales))}x"
 
 
-def view_of(folder: Path, images: Path, id_: str, camera_id: int, time_id: int, is_test: bool) -> SourceView:
+def view_of(
+    folder: Path, images: Path, id_: str, camera_id: float, time_id: float, is_test: bool
+) -> SourceView:
     record = read_json(folder / "camera" / relative(f"{id_}.json"), _Camera)
     focal, (cx, cy) = record.focal_length, record.principal_point
     K = np.array([[focal, record.skew, cx], [0, focal * record.pixel_aspect_ratio, cy], [0, 0, 1]])
@@ -95,8 +97,8 @@ def view_of(folder: Path, images: Path, id_: str, camera_id: int, time_id: int, 
     return SourceView(
         image=find_image(images / relative(f"{id_}.png")),
         camera=Camera(K, pose, *map(round, record.image_size)),
-        camera_name=f"cam{camera_id}",
-        frame=time_id,
+        camera_name=f"cam{int(camera_id)}",
+        frame=int(time_id),
         is_test=is_test,
         lens=BrownLens.unless_ideal(
             record.radial_distortion, record.tangential or record.tangential_distortion
@@ -104,7 +106,7 @@ def view_of(folder: Path, images: Path, id_: str, camera_id: int, time_id: int, 
     )
 
 
-def _camera_and_time(folder: Path, metadata: dict[str, _Metadata], id_: str) -> tuple[int, int]:
+def _camera_and_time(folder: Path, metadata: dict[str, _Metadata], id_: str) -> tuple[float, float]:
     record = metadata.get(id_, _Metadata())
     time_id = record.warp_id if record.time_id is None else record.time_id
     if time_id is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from charge.convert.importing.formats.nerf_json import NerfFile, view_of
+from charge.convert.importing.formats.nerf_json import NerfFile, read_nerf_file, view_of
 from charge.convert.importing.media import find_image
 from charge.convert.importing.naming import relative
 from charge.convert.importing.source import Source, SourceView
@@ -17,7 +17,6 @@ from charge.convert.importing.splits import (
     still_or_video,
     tested,
 )
-from charge.data.files import read_json
 from charge.errors import ChargeError
 
 LAYOUT = "transforms.json"
@@ -37,7 +36,7 @@ def read(
     test_split: str | None = None,
 ) -> Source:
     path = folder / LAYOUT
-    file = read_json(path, NerfFile)
+    file = read_nerf_file(path)
     views = [
         replace(
             view_of(path, file, frame),

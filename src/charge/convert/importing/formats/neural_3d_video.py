@@ -33,7 +33,7 @@ def read(folder: Path, *, downscale: int | None = None, fps: float = 30.0) -> So
     views = [
         SourceView(image=image, camera=camera, camera_name=name, frame=frame, is_test=name == _TEST_CAMERA)
         for (name, path), camera in zip(recordings.items(), cameras, strict=True)
-        for frame, image in _frames(path).items()
+        for frame, image in _frames(path, MAX_VIEWS // len(cameras)).items()
     ]
     _require_equal_lengths(recordings, views)
     if downscale is None and all(map(is_video, recordings.values())):
@@ -71,9 +71,11 @@ def _cameras(path: Path) -> list[Camera]:
     return cameras
 
 
-def _frames(recording: Path) -> dict[int, Path]:
+def _frames(recording: Path, most: int) -> dict[int, Path]:
     if is_video(recording):
-        return dict.fromkeys(range(min(read_header(recording).frames, MAX_VIEWS)), recording)
+        if (count := read_header(recording).frames) > most:
+            raise ChargeError(f"{recording} has {count:,} frames, over the limit of {most:,}. Shorten it.")
+        return dict.fromkeys(range(count), recording)
     folder = recording / "images" if (recording / "images").is_dir() else recording
     frames: dict[int, Path] = {}
     for path in in_natural_order(folder):
