@@ -172,9 +172,8 @@ def test_the_makers_code_with_a_tiny_random_network(tmp_path, name):
     assert len(result.summary) == 5 + 2 * (name in TERMS) and np.isfinite(list(result.summary.values())).all()
     assert not result.failures["unrecovered_cameras"] and not result.failures["unusable_intrinsics"]
     stored = np.load(tmp_path / "run/predictions/frame_0007.npz")
-    assert stored["depth"].shape[1:] == (
-        size := {"pi3": (126, 1848), "anysplat": (28, 448)}.get(name, (42, 518))
-    )
+    size = {"pi3": (126, 1848), "anysplat": (28, 448)}.get(name, (42, 518))
+    assert stored["depth"].shape[1:] == size
     if name in TERMS:
         # Even at random, its Gaussians are its pixels, lifted by its own cameras. That tests our conventions.
         camera = charge.Camera(stored["K"][0], stored["world_from_camera"][0], 400, 30)

@@ -106,9 +106,9 @@ def test_the_manuals_model_runs(scene, tmp_path):
 
 
 def test_colmap_recovers_a_scene_and_goes_on_without_a_blank_camera(tmp_path, monkeypatch):
-    monkeypatch.setattr(painted_scene, "_WAVES", 4 * painted_scene._WAVES)  # fine enough for SIFT
-    grid = [(azimuth, elevation) for azimuth in (-18, 0, 18) for elevation in (14, 24)]
-    task = charge.open_scene(write_painted_scene(tmp_path / "scene", train=grid, size=(256, 160))).task(
+    monkeypatch.setattr(painted_scene, "_WAVES", 3 * painted_scene._WAVES)  # fine enough for SIFT
+    grid = [(azimuth, elevation) for azimuth in (-10, 0, 10) for elevation in (12, 20)]
+    task = charge.open_scene(write_painted_scene(tmp_path / "scene", train=grid, size=(320, 200))).task(
         "dense"
     )
     write_modality(task.train[5].path(), "rgb", np.zeros((160, 256, 3), np.uint8))

@@ -13,11 +13,12 @@ from charge.data.files import write_atomically
 _BT709 = 1
 
 
-def write_mp4(path: Path, images: Iterable[np.ndarray], size: tuple[int, int], fps: int) -> None:
+def write_mp4(path: Path, images: Iterable[np.ndarray], size: tuple[int, int], fps: int, quick: bool = False) -> None:
     """uint8 RGB images of one (width, height). An odd side gains a pixel, since players need even ones."""
     (width, height), file = size, io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate=fps, options={"crf": "16"})
+        options = {"crf": "20", "preset": "superfast"} if quick else {"crf": "16"}
+        stream = container.add_stream("libx264", rate=fps, options=options)
         stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
         # Untagged, a player guesses the colour matrix from the size.
         context = stream.codec_context

@@ -62,6 +62,9 @@ class SpacetimeModel(Model["SpacetimeGaussians"]):
         )
 
     def draw(self, camera: Camera, time: float, background: Tensor | None = None) -> tuple[Tensor, Rendering]:
+        background = self.behind(background)
+        if background is not None and self.clip.background and self.settings.sigmoid:
+            background = background.logit(1e-3)
         rendering = self.rasterise(
             camera, time, None if background is None else torch.nn.functional.pad(background, (0, 6))
         )

@@ -47,7 +47,7 @@ def seen_through(
     facing = area_px > _MIN_FOOTPRINT_PX * np.maximum(length(across), length(down))
     slack = tolerance + 2 * patches.roughness + roughness(other_inverse_depth, pixels) * np.abs(depth_z)
     in_front = 1 - interpolate(other_inverse_depth, pixels) * depth_z
-    return in_front > slack, facing & (slack < _MAX_ROUGHNESS) & (in_front > -slack)
+    return in_front > slack, facing & (slack < tolerance + _MAX_ROUGHNESS) & (in_front > -slack)
 
 
 def compare_normals(patches: Patches, normals_world: np.ndarray) -> dict[str, Tally]:

@@ -4,35 +4,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from charge.data.static_results import STATIC_KEYS, StaticResult
+from charge.report.columns import columns
 from charge.report.table import format_table
-
-_HEADINGS = [
-    "AUC@5",
-    "AUC@15",
-    "AUC@30",
-    "AbsRel",
-    "δ<1.25",
-    "PSNR",
-    "SSIM",
-    "LPIPS",
-    "PSNR†",
-    "SSIM†",
-    "LPIPS†",
-]
 
 
 def format_static_results(results: Sequence[StaticResult]) -> str:
     """One row a result, with the columns that any of them has."""
-    columns = {
-        k: h for k, h in zip(STATIC_KEYS, _HEADINGS, strict=True) if any(k in r.summary for r in results)
-    }
-    rows = [["Model", "Task", "Instants", *columns.values()]]
+    shown = columns(key for key in STATIC_KEYS if any(key in result.summary for result in results))
+    rows = [["Model", "Task", "Instants", *(column.title for column in shown)]]
     for result in results:
         name = result.method.name if result.method else Path(result.provenance.renders_path or "").name
-        values = {key: result.summary.get(key) for key in columns}
-        cells = [
-            "-" if v is None else f"{v:.{2 if key.endswith('psnr') else 4}f}" for key, v in values.items()
-        ]
+        cells = ["-" if (v := result.summary.get(column.key)) is None else column.text(v) for column in shown]
         rows.append([name, result.task, str(len(result.instants)), *cells])
     remarks = dict.fromkeys(remark for result in results for remark in _remarks(result))
     return "\n".join([format_table(rows), "", *remarks])

@@ -20,6 +20,7 @@ class Clip(msgspec.Struct, frozen=True):
     first_s: float
     last_s: float
     frames: int
+    background: tuple[int, int, int] | None = None  # 8-bit; what an imported set's images were put over
 
     @classmethod
     def of(cls, views: Sequence[View], near_depth_z: float) -> "Clip":
@@ -27,7 +28,9 @@ class Clip(msgspec.Struct, frozen=True):
         origin, times_s = positions.mean(axis=0), {view.time for view in views}
         spread = 1.1 * float(np.linalg.norm(positions - origin, axis=1).max())
         extent = max(spread, _MIN_EXTENT_PER_DEPTH * near_depth_z)
-        return cls(tuple(origin.tolist()), extent, min(times_s), max(times_s), len(times_s))
+        return cls(
+            tuple(origin.tolist()), extent, min(times_s), max(times_s), len(times_s), views[0].background
+        )
 
     def time(self, time_s: float) -> float:
         """From 0 at the first training frame to 1 at the last. Nothing is extrapolated."""

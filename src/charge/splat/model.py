@@ -75,8 +75,12 @@ class Model(Generic[OwnSettings]):
         return self.gaussians(time)
 
     def draw(self, camera: Camera, time: float, background: Tensor | None = None) -> tuple[Tensor, Rendering]:
-        rendering = self.rasterise(camera, time, background)
+        rendering = self.rasterise(camera, time, self.behind(background))
         return rendering.image, rendering
+
+    def behind(self, background: Tensor | None) -> Tensor | None:
+        """Where the images were put over a colour, the model is always drawn over that one."""
+        return background if self.clip.background is None else self.tensor(self.clip.background) / 255
 
     def rasterise(
         self, camera: Camera, time: float, background: Tensor | None = None, with_depth: bool = False

@@ -34,7 +34,7 @@ def new_model(kind: type[Model], settings: Settings, views: Sequence[View], devi
     instants_s = kind.instants_to_match(sorted({view.time for view in views}), settings)
     points = initial_points(views, settings.initial_points, instants_s, settings.seed)
     model = kind(settings, Clip.of(views, points.near_depth_z), device)
-    if settings.backdrop:
+    if settings.backdrop and model.clip.background is None:
         points = Points.joined([points, backdrop(points, np.array(model.clip.origin))])
     model.initialise(points, views)
     return model

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -36,7 +37,7 @@ from charge.workflows.run_record import (
     tour_of,
 )
 
-_SIDE_INPUTS = (*(name for name in MODALITIES if name != "rgb"), "flow")
+SIDE_INPUTS = (*(name for name in MODALITIES if name != "rgb"), "flow")
 
 
 def run(
@@ -92,6 +93,9 @@ def run(
         downscale=downscale,
         data=fingerprint(views, side),
         fps=views.scene.fps,
+        times_s=[
+            time_s for _, time_s in sorted({v.frame: v.time for v in chain(views.train, views.test)}.items())
+        ],
         tour=tour_of(views.train),
     )
     folder = Path(out).absolute()
@@ -116,7 +120,7 @@ def run(
 
 
 def _side_inputs(names: str | Iterable[str], task: Task) -> list[str]:
-    chosen = set(parse_names(names, _SIDE_INPUTS, "side input"))
+    chosen = set(parse_names(names, SIDE_INPUTS, "side input"))
     if "flow" in chosen:
         chosen = chosen - {"flow"} | {"flow_forward", "flow_backward"}
     for name in sorted(chosen):

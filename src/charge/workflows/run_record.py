@@ -47,6 +47,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     data: str  # the fingerprint
     fps: float
     tour: list[StoredCamera]  # training cameras that span them all, for a video without the scene
+    times_s: list[float] = []  # of `frames`; an imported scene's need not be frame / fps
 
     def identity(self) -> dict[str, Any]:
         """All that decides the renders, under the names that a user knows."""

@@ -193,7 +193,7 @@ class ScaffoldModel(Model["Mosca"]):
             with_depth="prior_depth" in self.shared.tensors,
             **self.blur,
         )
-        image = rendering.image[..., :3]
+        image, background = rendering.image[..., :3], self.behind(background)
         return Drawn(
             frame,
             image if background is None else image + (1 - rendering.alpha[..., None]) * background,

@@ -81,7 +81,8 @@ def find_priors(
 
     def inverse_depth(t: int) -> np.ndarray:
         if "depth" in allowed:
-            return 1 / truth(t, "depth")
+            measured = 1 / truth(t, "depth")  # A sensor's has holes.
+            return _filled(np.nan_to_num(measured), np.isnan(measured))
         behind = _background_inverse_depth(background, cameras[t])
         if depth_network:
             return _aligned(depth_network(pictures[t].rgb), behind, ~moving[t])
@@ -126,8 +127,12 @@ def _background_inverse_depth(points: np.ndarray, camera: Camera) -> np.ndarray:
     columns, rows = pixels[inside].astype(int).T
     found = np.zeros((camera.height, camera.width))
     np.maximum.at(found, (rows, columns), 1 / depths_z[inside])
-    closest = ndimage.distance_transform_edt(found == 0, return_distances=False, return_indices=True)
-    return ndimage.median_filter(found[tuple(closest)], 5)
+    return ndimage.median_filter(_filled(found, found == 0), 5)
+
+
+def _filled(values: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    closest = ndimage.distance_transform_edt(unknown, return_distances=False, return_indices=True)
+    return values[tuple(closest)]
 
 
 def _aligned(relative: np.ndarray, background: np.ndarray, still: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from charge.splat.initial.depth_maps import DepthMap
 from charge.splat.initial.fusion import fill_holes, first_sightings
 from charge.splat.initial.matching import REMEDY, Matcher
 from charge.splat.initial.movers import Stage
+from charge.splat.initial.silhouettes import points_in_outlines
 
 _SKY_DEPTHS = 200  # the sky stands this many times farther away than the near part of the scene
 _MIN_MEASURED = 30
@@ -52,6 +53,10 @@ def initial_points(views: Sequence[View], count: int, instants_s: Sequence[float
 
     Where there is one camera, its own motion gives the baseline, and what moves is placed by a prior.
     """
+    if "depth" not in views[0].side_inputs and (
+        columns := points_in_outlines(views, count, instants_s, seed)
+    ):
+        return Points(*columns)
     matcher, (first_s, *others_s) = Matcher(views, count, seed), instants_s
     if not matcher.has_several_cameras(first_s):
         return _thinned(_from_video(matcher, instants_s), count, np.random.default_rng(seed))
