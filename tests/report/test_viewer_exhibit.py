@@ -15,6 +15,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 from tiny_scene import edit_transforms, truth
 from traced_scene import STEP_M
+from viewer_parts import Tracer, run_tracer
 
 import charge
 from charge.geometry.camera import WORLD_UP, look_at
@@ -131,7 +132,7 @@ def test_two_cameras_of_one_name_stay_apart(tiny_scene):
     assert tracks["Side_00 (sparse-3)"].view(404).path().parent.parent.name == "Sparse"
 
 
-def test_times_are_the_views_own_where_frames_are_uneven(tiny_scene):
+def test_times_are_the_views_own_where_frames_are_uneven(tiny_scene, tmp_path):
     def stamp(cameras):
         for records in cameras.values():
             for record, time_s in zip(records, (0, 1, 5), strict=True):
@@ -141,6 +142,11 @@ def test_times_are_the_views_own_where_frames_are_uneven(tiny_scene):
         edit_transforms(tiny_scene, stamp, side)
     exhibit = exhibit_of(tiny_scene)
     assert (exhibit.time_s(405.5), exhibit.frame_at(0.5)) == (3, 404.5)
+    run_tracer(tiny_scene, tmp_path / "run")
+    trained = charge.load_run(tmp_path / "run", Tracer)
+    assert (trained.time_span, trained.time_of(405.5)) == ((0, 5), 3)
+    path = trained.camera_path(tiny_scene / "Dense" / "transforms_test.json", "Side_00")
+    assert [time_s for _, time_s in path] == [0, 1, 5]
 
 
 def test_a_bad_file_takes_the_place_of_the_pictures(tiny_scene):

@@ -32,14 +32,15 @@ class TrainedRun:
     @property
     def time_span(self) -> tuple[float, float]:
         """The first and last times that were trained on, in seconds."""
-        return self.record.frames[0] / self.record.fps, self.record.frames[-1] / self.record.fps
+        return self.time_of(self.record.frames[0]), self.time_of(self.record.frames[-1])
 
     def time_of(self, frame: float) -> float:
         """The time of a frame id, or of a moment between two, which must lie among those trained on."""
         first, last = self.record.frames[0], self.record.frames[-1]
         if not first <= frame <= last:
             raise ChargeError(f"The run did not train on frame {frame:g}. Choose from {first} to {last}.")
-        return frame / self.record.fps
+        times_s = self.record.times_s or np.divide(self.record.frames, self.record.fps)
+        return float(np.interp(frame, self.record.frames, times_s))
 
     def render(self, camera: Camera, time: float) -> np.ndarray:
         """uint8 (H, W, 3), as `charge run` would save it."""
@@ -64,7 +65,8 @@ class TrainedRun:
                 f"With --camera, choose one of the cameras of {transforms}: {', '.join(names)}."
             )
         rows = np.flatnonzero(views.camera_names == (name or names[0]))
-        return [(views.camera(row), int(views.frames[row]) / self.record.fps) for row in rows.tolist()]
+        times_s = np.where(np.isnan(views.times_s), views.frames / self.record.fps, views.times_s)
+        return [(views.camera(row), float(times_s[row])) for row in rows.tolist()]
 
     def write_video(
         self,
