@@ -35,7 +35,10 @@ def comparison(run: Reconstruction, track: Track, frame: int, is_draft: bool) ->
             return note(f"{run.name} saved no model, and no render of this view. Choose a test camera.")
         psnr = compare_images(truth, image, ssim=False)["psnr"] if downscale == run.downscale else None
         caption = run.name if psnr is None else f"{run.name} · PSNR {psnr:.2f} dB"
-        return _figures([(caption, image), ("Truth", truth)], is_draft, "charge-pair")
+        is_wide = view.camera.width > 1.5 * view.camera.height  # and so better stacked than side by side
+        return _figures(
+            [(caption, image), ("Truth", truth)], is_draft, "charge-pair" + is_wide * " charge-wide"
+        )
 
     return heading(track, view) + _or_error(pair)
 
@@ -72,7 +75,7 @@ def _reduction(track: Track, width_px: int) -> int:
     return min(max(width // width_px, 1), height)
 
 
-def _figures(tiles: Sequence[Tile], is_draft: bool, kind: str = "charge-modalities") -> str:
+def _figures(tiles: Sequence[Tile], is_draft: bool, kind: str = "") -> str:
     figures = "".join(_figure(caption, image, is_draft) for caption, image in tiles)
     return figures and f'<div class="charge-figures {kind}">{figures}</div>'
 
