@@ -48,7 +48,7 @@ def main(frames: int) -> None:
             wall_s, cpu_s = time.perf_counter(), time.process_time()
             job()
             wall_s, cpu_s = time.perf_counter() - wall_s, time.process_time() - cpu_s
-            print(f"{name}: {1000 * wall_s / views:.0f} ms a view, on {cpu_s / wall_s:.1f} cores")
+            print(f"{name}: {1000 * wall_s / views:.0f} ms a view, {1000 * cpu_s / views:.0f} ms of CPU time")
 
 
 if __name__ == "__main__":

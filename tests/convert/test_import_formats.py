@@ -224,7 +224,8 @@ LENSES = {
 @pytest.mark.parametrize("lens", LENSES)
 def test_undistorted_images_are_what_their_pinhole_cameras_see(tmp_path, lens):
     source = LENSES[lens](tmp_path / "source")
-    view, distorted = imported(source).train[0], imported(source, undistort=False).train[0]
+    (view, *_), (distorted, *_) = both = imported(source).train, imported(source, undistort=False).train
+    assert both[0].digest() != both[1].digest()
     assert error_levels(view) < 1.5 and error_levels(distorted) > 3
     assert np.array_equal(view.camera.K[:2, 2], distorted.camera.K[:2, 2])
     zoom = view.camera.K[0, 0] / distorted.camera.K[0, 0]

@@ -111,6 +111,7 @@ def test_backslashes_and_links_out_of_the_scene(tiny_scene, tmp_path):
         ({"transformation_matrix": np.eye(4)[:3].tolist()}, "transformation_matrix"),
         ({"K": [[0, 0, 1], [0, 0, 1], [0, 0, 1]]}, "K is singular"),
         ({"K": [["nan", 0, 1], [0, 1, 1], [0, 0, 1]]}, "not finite"),
+        ({"time": "inf"}, "time"),
         ({"type": "ORTHO"}, "ORTHO"),
         ({"resolution_x": 0}, "resolution_x"),
         ({"frame_id": 405}, "listed twice"),

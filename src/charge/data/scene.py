@@ -1,7 +1,7 @@
 """Opening a scene, ours or the release's, and its tasks."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -82,9 +82,7 @@ class Scene:
         if not 1 <= downscale <= shortest_side:
             raise ChargeError(f"--downscale is {downscale}. For {self.root}, choose 1 to {shortest_side}.")
         # Absolute, because a method may change the working directory.
-        source = ViewSource(self.root.absolute(), self.fps, self.manifest is None, downscale)
-        if origin := self.imported:
-            source = replace(source, background=origin.background, depth_has_holes=origin.depth_has_holes)
+        source = ViewSource(self.root.absolute(), self.fps, self.manifest is None, downscale, self.imported)
 
         def views(side: Transforms) -> Views:
             return Views(source, side.select(np.isin(side.frames, chosen)))

@@ -10,8 +10,8 @@ from typing import Any, overload
 
 import numpy as np
 
-from charge.data.images import Colour
 from charge.data.layout import frame_name
+from charge.data.manifest import Origin
 from charge.data.modalities import ALL_MODALITIES, downscale, modality_path
 from charge.data.transforms import Transforms
 from charge.errors import ChargeError
@@ -26,8 +26,7 @@ class ViewSource:
     fps: float
     is_release: bool
     downscale: int = 1
-    background: Colour | None = None
-    depth_has_holes: bool = False
+    imported: Origin | None = None
     permitted: frozenset[str] | None = None  # for a method's training views, all that it may read
 
 
@@ -40,7 +39,8 @@ class View:
         self.frame = int(transforms.frames[row])
         stated_s = float(transforms.times_s[row])
         self.time = self.frame / source.fps if math.isnan(stated_s) else stated_s  # seconds
-        self.background = source.background  # 8-bit; None unless an import put the image over a colour
+        # 8-bit; None unless an import put the image over a colour.
+        self.background = source.imported.background if source.imported else None
         self.camera: Camera = full_camera.downscaled(source.downscale)
         self.stored_size = full_camera.width, full_camera.height  # of its files, before any downscaling
         self._source = source
@@ -62,7 +62,7 @@ class View:
     @property
     def depth_has_holes(self) -> bool:
         """Whether this is an imported scene in whose depth NaN means unknown, and is no fault."""
-        return self._source.depth_has_holes
+        return bool(self._source.imported and self._source.imported.depth_has_holes)
 
     def rgb(self) -> np.ndarray:
         """uint8 (H, W, 3)."""
@@ -208,8 +208,10 @@ class Views(Sequence[View]):
         return Views(replace(self._source, downscale=factor), self._transforms)
 
     def digest(self) -> str:
-        """A hash of the views' names, frames, cameras and background."""
-        return self._transforms.digest(bytes(self._source.background or ()))
+        """A hash of the views' names, frames and cameras, and of what an import did to their pixels."""
+        origin = self._source.imported
+        treatment = repr((origin.background, origin.options.get("undistort"))) if origin else ""
+        return self._transforms.digest(treatment.encode())
 
     def for_method(self, side_inputs: Collection[str] = ()) -> "Views":
         """The same views, offering no paths, and no arrays but RGB and `side_inputs`."""
