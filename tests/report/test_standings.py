@@ -170,8 +170,23 @@ def test_a_copy_or_a_second_scoring_is_not_another_seed(runs, report):
     first = write_result(runs, psnr=20.0)
     shutil.copy(first, runs / "copy.json")
     write_result(runs, scores={"psnr": 20.0})
-    write_result(runs, psnr=25.0, provenance={"created": "2020-01-01"})
+    write_result(runs, scores={"psnr": 20.00001})
     assert fields(report(), "runs", "psnr", "psnr_ci95", "lpips") == [("1", "20.0", "", "0.05")]
+
+
+def test_two_versions_of_one_method_are_named_by_their_folders(runs, report):
+    for version, psnr in (("old", 20.0), ("new", 25.0)):
+        for scene, seed in (("s1", 0), ("s1", 1), ("s2", 0)):
+            write_result(
+                runs, "a", scene, psnr=psnr, seed=seed, file=f"{version}/{scene}/seed{seed}/result.json"
+            )
+    assert fields(report(), "method", "runs", "psnr") == [("a [new]", "3", "25.0"), ("a [old]", "3", "20.0")]
+
+
+def test_many_changed_settings_are_listed_in_a_note(runs, report):
+    for value in (1, 2):
+        write_result(runs, run={"settings": dict.fromkeys("wxyz", value)})
+    assert len(report()) == 2 and "It has w=2, x=2, y=2, z=2." in report.text
 
 
 def test_presets_settings_and_side_inputs_make_rows_of_their_own(runs, report):

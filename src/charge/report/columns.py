@@ -50,7 +50,7 @@ _KNOWN = {
         Column("seen_share", "Seen", 3, 0),
         Column("flicker", "Flicker", 4, -1),
         Column("depth_error", "Depth error", 4, -1),
-        *(Column(f"auc_{limit}", f"AUC@{limit}", 4, 1, "", "Camera pose") for limit in (5, 15, 30)),
+        *(Column(f"auc_{limit}", f"AUC@{limit}", 4, 1, "", "Pose") for limit in (5, 15, 30)),
         Column("abs_rel", "AbsRel", 4, -1, "", "Depth"),
         Column("delta_1_25", "δ<1.25", 4, 1, "", "Depth"),
         *_novel_views("nvs_umeyama", "NVS"),

@@ -35,7 +35,7 @@ def write_report(
     holes: Iterable[Hole] = (),
     title: str = "Charge results",
     pictures: str = "auto",
-    names: Mapping[PathLike, str] | None = None,
+    names: Mapping[str, str] | Mapping[Path, str] | None = None,
 ) -> Path:
     """Write a static site of result files, or of all those below folders, and return its first page.
 

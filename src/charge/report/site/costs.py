@@ -23,6 +23,11 @@ class Fact:
     detail: str = ""
 
 
+def fact_headings(static: bool) -> dict[str, str]:
+    """A feed-forward model is run, and not trained."""
+    return FACT_HEADINGS | {"training_s": "Time"} if static else FACT_HEADINGS
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -64,7 +64,7 @@ def _one_line(text: str) -> str:
 def _latex_character(char: str) -> str:
     if char in _LATEX or char.isascii():
         return _LATEX.get(char, char)
-    base, *marks = unicodedata.normalize("NFD", char)
-    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:
-        return f"\\{_LATEX_ACCENTS[marks[0]]}{{{base}}}"
+    parts = unicodedata.normalize("NFD", char)
+    if re.match("[A-Za-z]", parts) and parts[1:] in _LATEX_ACCENTS:
+        return f"\\{_LATEX_ACCENTS[parts[1:]]}{{{parts[0]}}}"
     return f"{{[U+{ord(char):04X}]}}"

@@ -11,7 +11,7 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from charge import __version__
-from charge.report.site.costs import FACT_HEADINGS, count
+from charge.report.site.costs import count, fact_headings
 from charge.report.site.dataset import SceneFigures
 from charge.report.site.finding import Found
 from charge.report.site.folder import INDEX_NAME, Folder
@@ -60,7 +60,7 @@ class PageWriter:
             palette=PALETTE,
             colours={label: PALETTE[style % len(PALETTE)] for label, style in styles.items()},
             links={comparison.block: comparison.page for comparison in comparisons},
-            fact_headings=FACT_HEADINGS,
+            headings_of_facts=fact_headings,
             short_mark=SHORT_MARK,
             error_colours=[_css(colour) for colour in ERROR_COLOURS[::17]],
             full_scale=FULL_SCALE_LEVELS,

@@ -2,9 +2,10 @@
 
 import io
 import warnings
+from typing import Final
 
 import numpy as np
-from matplotlib import rc_context, style
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -24,7 +25,8 @@ _STYLE = {
     "axes.titlesize": 10,
     "axes.titley": 1.0,  # a fixed place, since searching for one measures every tick
 }
-_MARKERS, _DASHES = "osD", ("-", "--", ":")
+_MARKERS = "osD"
+_DASHES: Final = "-", "--", ":"
 _PANEL_IN, _MARGIN_IN, _LEGEND_ROW_IN = (2.8, 2.1), 0.6, 0.18
 _ACROSS = 4
 
@@ -37,7 +39,7 @@ class PdfWriter:
 
     def draw(self, plot: Plot) -> bytes:
         # The user's own matplotlibrc, with usetex for one, must not turn a name into markup.
-        with style.context("default"), rc_context(_STYLE), warnings.catch_warnings():
+        with style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             shape = len(plot.columns), plot.log_x
             if shape not in self._figures:

@@ -80,7 +80,7 @@ def against_training_time(blocks: Sequence[Block], styles: Styles) -> list[Plot]
         points = [(max(float(np.mean(s)), _SHORTEST_S), block, row) for row, s in seconds.items() if s]
         if points:
             name = f"training-{slug(block.task, unique=(block.runs[0].contest, _title(block)))}"
-            x_label = f"Training time in seconds (at least {_SHORTEST_S})"
+            x_label = f"{'Running' if block.static else 'Training'} time in seconds (at least {_SHORTEST_S})"
             plots.append(_scatter(name, _title(block), x_label, points, styles, log_x=True))
     return [plot for plot in plots if plot.columns]
 
@@ -116,9 +116,11 @@ def _scatter(
         each.names = [f"{task_title(b.task)}, {describe_block(b).partition(' · ')[0]}" for _, b, _ in own]
         for column in shown:
             means = [row.means[column.key] if row in b.contenders(column) else None for _, b, row in own]
-            each.y[column.key] = _rounded((mean and mean.value for mean in means), column)
+            each.y[column.key] = _rounded((mean.value if mean else None for mean in means), column)
             if log_x:  # Among many tasks' points, the bars would hide them.
-                each.half_widths[column.key] = _rounded((mean and mean.half_width for mean in means), column)
+                each.half_widths[column.key] = _rounded(
+                    (mean.half_width if mean else None for mean in means), column
+                )
         series.append(each)
     return Plot(
         pdf=f"plots/{name}.pdf", title=title, x_label=x_label, columns=shown, series=series, log_x=log_x

@@ -43,7 +43,7 @@ def draw_rigs(cloud: PointCloud, setups: dict[str, list[Task]], up: Sequence[flo
         ]
         for setup, tasks in setups.items()
     }
-    cameras = [track[0] for own in tracks.values() for _, track in own]
+    cameras = [camera for own in tracks.values() for _, track in own for camera in track[::4]]
     positions = np.array([camera.position for camera in cameras])
     centre = _subject(cloud, cameras)
     reach = float(np.linalg.norm(positions - centre, axis=1).mean()) or 1.0

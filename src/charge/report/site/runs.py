@@ -1,7 +1,7 @@
 """A result of either benchmark, with its per-view scores as columns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ class Run:
     scores: dict[str, np.ndarray]  # (N,), NaN where null
     files: dict[tuple[str, int], str]  # by camera and frame: the renders that have another name than usual
     label: str = ""  # its row's name, which it shares with other seeds and scenes
+    unnamed_settings: list[str] = field(default_factory=list)  # that set it apart, if too many for its label
 
     @property
     def static(self) -> bool:
@@ -63,6 +64,8 @@ class Run:
             yield "A re-implementation, not its authors' code."
         if result.method and (priors := result.method.settings.get("priors")):
             yield f"Its priors were {priors}."
+        if self.unnamed_settings:
+            yield f"It has {', '.join(self.unnamed_settings)}."
         if isinstance(result, StaticResult):
             if failed := [f"{n} {kind.replace('_', ' ')}" for kind, n in result.failures.items() if n]:
                 yield f"Failures in {result.scene}, which count against the means: {', '.join(failed)}."
@@ -75,10 +78,10 @@ def read_run(path: Path, static: bool) -> Run:
     result = read_static_result(path) if static else read_result(path)
     if min((side for size in result.protocol.image_sizes for side in size), default=0) < 1:
         raise ChargeError(f"{path}: `image_sizes` holds no possible size. Score it again.")
-    field = "instants" if static else "views"
-    rows = getattr(result, field)
+    part = "instants" if static else "views"
+    rows = getattr(result, part)
     result.views = []
-    setattr(result, field, [])
+    setattr(result, part, [])
     try:
         cameras = ["" if static else str(row["camera"]) for row in rows]
         frames = np.fromiter((row["frame"] for row in rows), np.int64)
@@ -86,7 +89,7 @@ def read_run(path: Path, static: bool) -> Run:
         files = {(row["camera"], row["frame"]): str(row["file"]) for row in rows if "file" in row}
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise ChargeError(
-            f"{path}: one of its `{field}` lacks a field or holds a wrong value ({error}). Score it again."
+            f"{path}: one of its `{part}` lacks a field or holds a wrong value ({error}). Score it again."
         ) from None
     places = {name: place for place, name in enumerate(sorted(set(cameras)))}
     codes = np.fromiter(map(places.__getitem__, cameras), np.int64)

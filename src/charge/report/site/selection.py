@@ -42,7 +42,7 @@ def judged_by(block: Block) -> Column | None:
     """The score that decides which views are worst: the first that the most runs have."""
 
     def runs_with(column: Column) -> int:
-        return sum(np.isfinite(run.scores.get(column.key, ())).any() for run in block.runs)
+        return sum(bool(np.isfinite(_quality(run, column)).any()) for run in block.runs)
 
     return max((c for c in block.columns if c.better and runs_with(c)), key=runs_with, default=None)
 

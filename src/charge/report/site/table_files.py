@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from charge.report.columns import Column
-from charge.report.site.costs import FACT_HEADINGS, views_of
+from charge.report.site.costs import FACT_HEADINGS, fact_headings, views_of
 from charge.report.site.escaping import latex_text, markdown_text, spreadsheet_text
 from charge.report.site.paper import SOURCE
 from charge.report.site.tables import LEGEND, SHORT_MARK, Group, Line, Section, Table
@@ -43,8 +43,8 @@ def table_files(tables: Sequence[Table]) -> Iterator[tuple[str, str]]:
     yield "all.tex", "\n".join([*document, r"\end{document}", ""])
 
 
-def _headings(columns: Sequence[Column]) -> list[str]:
-    return ["Method", *(f"{c.title} {c.arrow}".strip() for c in columns), *FACT_HEADINGS.values()]
+def _headings(columns: Sequence[Column], static: bool) -> list[str]:
+    return ["Method", *(f"{c.title} {c.arrow}".strip() for c in columns), *fact_headings(static).values()]
 
 
 def _cells(line: Line, columns: Sequence[Column], markup: _Markup) -> list[str]:
@@ -80,7 +80,7 @@ def _latex(table: Table) -> str:
 
 
 def _latex_float(table: Table, groups: list[tuple[Section, Group]]) -> Iterator[str]:
-    headings = _headings(table.columns)
+    headings = _headings(table.columns, table.sections[0].static)
     caption = f"{table.title}. {LEGEND}"
     lines = [line for _, group in groups for line in group.lines]
     if any(cell.short for line in lines for cell in line.cells.values()):
@@ -107,7 +107,7 @@ def _markdown(table: Table) -> str:
         text += [f"## {markdown_text(section.title)}", ""]
         for group in section.groups:
             rows = [
-                [markdown_text(heading) for heading in _headings(section.columns)],
+                [markdown_text(heading) for heading in _headings(section.columns, section.static)],
                 ["---", *["---:"] * len(section.columns), *["---"] * 3, *["---:"] * 3],
                 *(_cells(line, section.columns, _MARKDOWN) for line in group.lines),
             ]

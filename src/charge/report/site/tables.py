@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from charge.data.layout import RELEASE_TASKS
+from charge.data.layout import IMPORTED_TASK, RELEASE_TASKS
 from charge.report.columns import Column, columns
 from charge.report.site.costs import Fact, count, facts_of
 from charge.report.site.naming import grouped
@@ -19,8 +19,8 @@ LEGEND = (
 _TITLES = {
     "table3": "Dense and Mono",
     "table4": "Sparse",
-    "other": "Other data sets",
     "table5": "Static: pose, depth and novel views",
+    "other": "Other data sets",
 }
 
 
@@ -55,6 +55,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Section:
+    static: bool
     task: str
     title: str
     columns: list[Column]
@@ -90,7 +91,7 @@ def make_tables(blocks: Sequence[Block]) -> list[Table]:
 
 def task_title(task: str) -> str:
     if task not in RELEASE_TASKS:
-        return task
+        return "Imported" if task == IMPORTED_TASK else task
     setup, _, rest = task.partition("-")
     detail = f"{rest} views" if rest.isdigit() else rest.replace("-", " ")
     return f"{setup.title()}, {detail}" if rest else setup.title()
@@ -164,7 +165,8 @@ def _section(blocks: list[Block]) -> Section:
         groups.append(Group("quoted", f"Quoted from the paper ({SOURCE}), and not comparable", lines))
         keys |= {key for line in lines for key in line.cells}
     by_scene = [group for scene in scenes for group in groups_of(scene)]
-    return Section(main.task, task_title(main.task), columns(keys), groups, by_scene, notes_of(blocks))
+    title = task_title(main.task)
+    return Section(main.static, main.task, title, columns(keys), groups, by_scene, notes_of(blocks))
 
 
 def _difference(block: Block, main: Block) -> str:
