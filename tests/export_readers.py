@@ -144,7 +144,7 @@ def nerfstudio(root):
     train, test = ([views[name] for name in transforms[f"{side}_filenames"]] for side in ("train", "test"))
     common = os.path.commonpath([view.image for view in test])
     for view in test:
-        view.render = f"test/rgb/{view.image.relative_to(common)}"
+        view.render = str(("test/rgb" / view.image.relative_to(common)).with_suffix(".png"))
     return train, test
 
 

@@ -11,6 +11,7 @@ from export_readers import READERS
 from painted_scene import GRID, THINGS, shoot
 from PIL import Image
 from plyfile import PlyData
+from tiny_scene import edit_transforms
 from traced_scene import camera_at
 
 import charge
@@ -160,6 +161,15 @@ def test_stg_is_cut_into_chunks_that_score_as_one(task, tmp_path, monkeypatch):
     )  # a point fades away from its frame, so each frame needs the background
     with pytest.raises(ChargeError, match="holds every model"):
         score(task, done.renders / "colmap_2")
+
+
+@pytest.mark.parametrize("frames", [1, 2])
+def test_nerfstudio_shortens_the_names_of_a_lone_test_camera(scene, tmp_path, frames):
+    copy = shutil.copytree(scene, tmp_path / "scene")
+    edit_transforms(copy, lambda cameras: [cameras.pop(name) for name in list(cameras)[1:]])
+    task = charge.open_scene(copy).task("dense", slice(frames))
+    render(done := export(task, "nerfstudio", tmp_path / "out"), "nerfstudio")
+    assert_paired(score(task, done.renders))
 
 
 def off_centre(_, record):

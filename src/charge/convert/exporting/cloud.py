@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from charge.data.view import Views
+from charge.runtime.progress import notify
 
 # Farther than this many times the scene's near part is sky. Structure from motion finds no points there, and
 # the other code fits its grids to the points' bounds.
@@ -53,6 +54,7 @@ class Clouds:
     def _find(self, times_s: list[float]) -> list[Cloud]:
         from charge.splat.initial.points import initial_points  # Here, because it loads Numba.
 
+        notify(f"Finding initial points for {len(times_s)} of the {len(self._train.frames)} frames")
         # One instant of a single camera has no baseline, so it is matched within the whole video.
         rows = np.flatnonzero(np.isin(self._times_s, times_s) | (len(times_s) == 1)).tolist()
         points = initial_points([self._train[row] for row in rows], self._count, times_s, self._seed)

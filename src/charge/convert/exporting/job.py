@@ -29,6 +29,11 @@ class Job:
     def views(self) -> list[View]:
         return self.train + self.test
 
+    @property
+    def background_flag(self) -> str:
+        """For the descendants of 3DGS, which draw over black unless they are told."""
+        return " --white_background" * (self.train[0].background == (255, 255, 255))
+
     def quoted(self, relative: str = "") -> str:
         return shlex.quote(str(self.out / relative))
 

@@ -30,12 +30,18 @@ def require_square_pixels(job: Job) -> None:
             raise refusal(job, "square pixels", f"{view.name} has the focal lengths {fx:g} and {fy:g}")
 
 
-def require_centred(job: Job) -> None:
+def first_off_centre(job: Job) -> str | None:
     for view in job.views:
         camera = view.camera
         offset_px = np.abs(camera.K[:2, 2] - (camera.width / 2, camera.height / 2)).max()
         if offset_px > _CENTRE_TOLERANCE_PX:
-            raise refusal(job, "a centred principal point", f"{view.name} is {offset_px:.1f} px off centre")
+            return f"{view.name} is {offset_px:.1f} px off centre"
+    return None
+
+
+def require_centred(job: Job) -> None:
+    if fact := first_off_centre(job):
+        raise refusal(job, "a centred principal point", fact)
 
 
 def require_one_size(job: Job) -> None:

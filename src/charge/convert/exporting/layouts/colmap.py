@@ -2,6 +2,7 @@
 
 from charge.convert.exporting.colmap_files import cameras_bin, images_bin, points_bin
 from charge.convert.exporting.job import Content, Job, Plan, flat_name, numbered
+from charge.convert.exporting.requirements import first_off_centre
 from charge.data.view import View
 from charge.geometry.camera import Camera
 
@@ -31,13 +32,18 @@ def plan(job: Job) -> Plan:
     output = numbered(sorted(job.test, key=_file_name))
     for view in job.test:
         output.names[view.name].append(flat_name(view))
-    common = f"-s {job.quoted()} -m {job.quoted('model')} --eval -r 1"
-    commands = [
+    return Plan(files, _commands(job), [output])
+
+
+def _commands(job: Job) -> list[str]:
+    if first_off_centre(job):
+        return ["# Train with code that honours the principal point, which 3DGS does not."]
+    common = f"-s {job.quoted()} -m {job.quoted('model')} --eval -r 1{job.background_flag}"
+    return [
         "sed -i 's/llffhold=8/llffhold=0/' scene/dataset_readers.py  # 3DGS then reads sparse/0/test.txt",
         f"python train.py {common}",
         f"python render.py {common} --skip_train",
     ]
-    return Plan(files, commands, [output])
 
 
 def _file_name(view: View) -> str:

@@ -20,4 +20,4 @@ def files(job: Job) -> dict[str, Content]:
 def arguments(job: Job, model: str) -> str:
     """Without --eval it trains on the test views, and without --resolution it shrinks large images."""
     paths = f"--source_path {job.quoted(_DATA)} --model_path {job.quoted(model)}"
-    return f"{paths} --eval --resolution 1 --load2gpu_on_the_fly"
+    return f"{paths} --eval --resolution 1 --load2gpu_on_the_fly{job.background_flag}"

@@ -22,11 +22,6 @@ def plan(job: Job) -> Plan:
     files: dict[str, Content] = {"points.ply": lambda: job.clouds.first().ply()}
     files["transforms.json"] = encode_json(transforms)
     files |= dict(zip(train + test, job.views, strict=True))
-    # It names a render by the image's path below the folder that holds all test images.
-    first_part = 1 if len(by_camera(job.test)) == 1 else 0
-    names = {
-        view.name: ["/".join(view.name.removesuffix(".png").split("/")[first_part:])] for view in job.test
-    }
     config = job.quoted("model/charge/splatfacto/run/config.yml")
     commands = [
         f"ns-train splatfacto --output-dir {job.quoted('model')} --experiment-name charge --timestamp run "
@@ -34,7 +29,15 @@ def plan(job: Job) -> Plan:
         f"ns-render dataset --load-config {config} --split test "
         f"--rendered-output-names rgb --image-format png --output-path {job.quoted('model')}",
     ]
-    return Plan(files, commands, [Output("test/rgb", names)])
+    return Plan(files, commands, [_output(job.test)])
+
+
+def _output(test: list[View]) -> Output:
+    """It names a render by what is left of the image's path after the part that all test images share."""
+    if len(test) == 1:
+        return Output("test", {test[0].name: ["rgb"]})
+    shared = f"{test[0].camera_name}/" * (len(by_camera(test)) == 1)
+    return Output("test/rgb", {v.name: [v.name.removeprefix(shared).removesuffix(".png")] for v in test})
 
 
 def _frame(view: View) -> dict[str, Any]:
