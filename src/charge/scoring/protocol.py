@@ -71,4 +71,6 @@ def parse_background(background: str | Iterable[int] | None) -> tuple[int, int, 
     match = re.fullmatch(r"(\d{1,3}), *(\d{1,3}), *(\d{1,3})", _BACKGROUNDS.get(text, text))
     if not match or max(map(int, match.groups())) > 255:
         raise ChargeError(f"--background {text!r} is not black, white or R,G,B with each from 0 to 255.")
+    if max(map(int, match.groups())) == 1:  # Most NeRF code means full scale by it.
+        raise ChargeError(f"--background {text} is all but black: levels run from 0 to 255. Write 255 for 1.")
     return int(match[1]), int(match[2]), int(match[3])

@@ -27,7 +27,7 @@ class Cloud:
             *np.zeros((3, len(self.positions)), "<f4"),
             *self.colours.T,
         ]
-        vertices = np.rec.fromarrays(columns, names="x,y,z,nx,ny,nz,red,green,blue")
+        vertices = np.rec.fromarrays(columns, formats=None, names="x,y,z,nx,ny,nz,red,green,blue")
         file = io.BytesIO()
         PlyData([PlyElement.describe(vertices, "vertex")]).write(file)
         return file.getvalue()

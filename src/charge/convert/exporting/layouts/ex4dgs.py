@@ -19,14 +19,16 @@ def plan(job: Job) -> Plan:
     if len(cameras) > len(_CAMERA_NUMBERS):
         raise refusal(job, f"at most {len(_CAMERA_NUMBERS)} cameras", f"the task has {len(cameras)}")
     files: dict[str, Content] = {"colmap_0/sparse/0/points3D.bin": lambda: points_bin(job.clouds.first())}
-    images, names = [], {}
+    images = []
+    names: dict[str, list[str]] = {}
     for row, (number, views) in enumerate(zip(_CAMERA_NUMBERS, cameras, strict=False)):
         is_test = row < len(test)
         images.append((f"cam{number:02d}.png", views[0].camera, 1 if is_test else row + 1))
         for position, view in enumerate(views):
             stem = f"{_TEST_PREFIX if is_test else 'train'}_{position:05d}_{number:02d}"
             files[f"{stem}.png"] = view
-            names |= {view.name: [stem]} if is_test else {}
+            if is_test:
+                names[view.name] = [stem]
     # It also looks a camera up under each image's id, so the unused ones are written too.
     files["colmap_0/sparse/0/cameras.bin"] = cameras_bin([with_cx_honoured(own[0].camera) for own in cameras])
     files["colmap_0/sparse/0/images.bin"] = images_bin(images)
