@@ -247,7 +247,10 @@ def main() -> None:
             campaign.round(sorted(kinds, key=lambda kind: kind != "scheduler"))  # the first is sure to land
         while campaign.hits.total() < options.faults:
             # The rarest kinds go first, since a round's last faults may come after its work is done.
-            campaign.round(sorted(kinds, key=lambda kind: campaign.hits[kind] + 3 * chance.random()))
+            order = sorted(kinds, key=lambda kind: campaign.hits[kind] + 3 * chance.random())
+            order.remove("cut")
+            order.insert(chance.randrange(2, len(kinds) + 2), "cut")  # when there are files to cut
+            campaign.round(order)
             print(dict(campaign.hits), file=sys.stderr)
     finally:
         for process in tagged(campaign._tag):

@@ -202,13 +202,12 @@ def test_the_time_left_is_that_of_the_slots_or_of_the_longest_chain():
 
 
 def test_the_slurm_job_asks_for_its_share_and_speaks_only_tls(tmp_path):
-    from dask_jobqueue import SLURMCluster
-
     slurm = Slurm(workers=3, cores=8, memory_gb=64, gpu=True, partition="gpu", interface="lo")
-    with SLURMCluster(**slurm.options(tmp_path)) as cluster:
+    with slurm.cluster(tmp_path) as cluster:
         script = cluster.job_script()
-        (key,) = tmp_path.glob(".*.key.*")
-        assert key.stat().st_mode & 0o077 == 0
+        (key,) = tmp_path.glob(".keys-*/key.pem")
+        assert key.parent.stat().st_mode & 0o077 == 0
+    assert not key.exists()
     for line in ("-p gpu", "--cpus-per-task=8", "--mem=60G", "--gres=gpu:1"):
         assert f"#SBATCH {line}\n" in script
     assert " tls://127.0.0.1:" in script and "--nthreads 1 " in script and f"--tls-key {key}" in script

@@ -63,7 +63,7 @@ def call_confined(
                 stdout=subprocess.PIPE,
                 stderr=log,
                 env=environment,
-                start_new_session=True,
+                process_group=0,  # out of reach of Ctrl-C, and one signal ends it all
             )
         with process:
             try:

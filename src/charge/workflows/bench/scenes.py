@@ -170,7 +170,7 @@ def read_sources(table: SuiteTable, keys: Keys, base: Path, out: Path) -> dict[s
         found.append(Source(f"folders[{index}]", root))
     keys.convert("render", table.render, ShotTable)
     for name, given in table.shots.items():
-        key = f"shots.{keys.convert(f'shots.{name}', name, Name)}"  # type: ignore[call-overload]
+        key = f"shots.{keys.convert(f'shots.{name}', name, Name)}"
         shot = ShotReader(name, table.render, keys.convert(key, given, dict), keys, base)
         found.append(Rendered(key, out / "scenes" / name, out, shot.order(), shot.table.needs))
     return _by_name(found, keys)

@@ -8,7 +8,6 @@ from typing import Any
 
 from charge.data.files import read_toml, require_known_version
 from charge.data.layout import TASKS
-from charge.data.modalities import MODALITIES
 from charge.runtime.parsing import parse_frames
 from charge.scoring.protocol import (
     LPIPS_VARIANTS,
@@ -32,7 +31,6 @@ from charge.workflows.bench.schema import (
 from charge.workflows.cluster.slurm import Slurm
 
 MAX_JOBS = 100_000
-_SIDE_INPUTS = (*(name for name in MODALITIES if name != "rgb"), "flow")
 
 
 @dataclass(frozen=True)
@@ -106,6 +104,12 @@ def _check_shared(
     }
 
 
+def _side_inputs(names: list[str]) -> tuple[str, ...]:
+    from charge.workflows.run import SIDE_INPUTS  # Here, because it loads Numba.
+
+    return parse_names(names, SIDE_INPUTS, "side input")
+
+
 @dataclass(frozen=True)
 class _Group:
     key: str
@@ -161,7 +165,7 @@ class _Group:
         with self._at("lpips"):
             require_choice(table.lpips, LPIPS_VARIANTS, "LPIPS variant")
         with self._at("side_inputs"):
-            side_inputs = parse_names(table.side_inputs, _SIDE_INPUTS, "side input")
+            side_inputs = _side_inputs(table.side_inputs) if table.side_inputs else ()
         return options | {"ssim": table.ssim, "lpips": table.lpips, "side_inputs": side_inputs}
 
     def _check_scenes(self, scenes: list[str], sources: dict[str, Source], options: dict[str, Any]) -> None:

@@ -1,7 +1,11 @@
 """Workers that are SLURM jobs, through dask-jobqueue. Each runs one of our jobs at a time."""
 
+import re
+import shlex
 import shutil
 import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,24 +47,41 @@ class Slurm(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         require_dask()
         if not shutil.which("sbatch"):
             raise ChargeError("The suite has [slurm], but there is no sbatch. Run it on a login node.")
+        logs = shared.absolute() / "slurm"
+        if not re.fullmatch(r"[\w./+=,@:-]+", str(logs)):  # dask-jobqueue writes it into a script, unquoted
+            raise ChargeError(
+                f"SLURM cannot use {shared}. Choose an --out with no spaces or signs in its path."
+            )
+        logs.mkdir(exist_ok=True)
         import dask
-        from dask_jobqueue import SLURMCluster
         from distributed import Client
 
-        logs = shared.absolute() / "slurm"
-        with quiet_dask(), dask.config.set(OWN_CLUSTER_CONFIG):
+        with (
+            quiet_dask(),
+            dask.config.set(OWN_CLUSTER_CONFIG),
+            self.cluster(logs) as cluster,
+            Client(cluster, set_as_default=False) as client,
+        ):
+            _require_accepted(cluster.job_script())
+            notify(f"Asking SLURM for up to {self.workers} workers. Their own logs are in {logs}.")
+            # This also replaces the workers that reach the wall time, and frees those with nothing to do.
+            cluster.adapt(minimum=0, maximum=self.workers, interval="2s", wait_count=15)
+            yield client
+
+    @contextmanager
+    def cluster(self, logs: Path) -> Iterator[Any]:
+        """With no workers yet. Its keys are made for it, and only their owner can read them."""
+        from dask_jobqueue import SLURMCluster
+
+        with tempfile.TemporaryDirectory(prefix=".keys-", dir=logs) as keys:
             try:
-                cluster = SLURMCluster(**self.options(logs))
+                cluster = SLURMCluster(security=_security_in(Path(keys)), **self._options(logs))
             except (ValueError, RuntimeError) as error:
                 raise ChargeError(f"Cannot start Dask for [slurm]: {error.__cause__ or error}") from None
-            with cluster, Client(cluster, set_as_default=False) as client:
-                _require_accepted(cluster.job_script())
-                notify(f"Asking SLURM for up to {self.workers} workers. Their own logs are in {logs}.")
-                # This also replaces the workers that reach the wall time, and frees those with nothing to do.
-                cluster.adapt(minimum=0, maximum=self.workers, interval="2s", wait_count=15)
-                yield client
+            with cluster:
+                yield cluster
 
-    def options(self, logs: Path) -> dict[str, Any]:
+    def _options(self, logs: Path) -> dict[str, Any]:
         resources = ",".join(f"{name}={amount:.0f}" for name, amount in self._resources().items())
         return {
             "job_name": "charge",
@@ -81,8 +102,7 @@ class Slurm(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
                 LOOPBACK_PORT,
             ],
             "interface": self.interface,
-            "security": True,
-            "shared_temp_directory": str(logs),
+            "python": shlex.quote(sys.executable),
             "log_directory": str(logs),
             "scheduler_options": {"dashboard": False, "dashboard_address": LOOPBACK_PORT},
             "silence_logs": False,
@@ -93,6 +113,20 @@ class Slurm(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     def _resources(self) -> dict[str, float]:
         return {"CPU": self.cores, "MEMORY": round(self.memory_gb * 1e9), "GPU": int(self.gpu)}
+
+
+def _security_in(folder: Path) -> Any:
+    from distributed import Security
+
+    made, key, certificate = Security.temporary(), folder / "key.pem", folder / "certificate.pem"
+    key.write_text(made.tls_worker_key)
+    certificate.write_text(made.tls_worker_cert)
+    files = {
+        f"tls_{role}_{kind}": str(path)
+        for role in ("client", "scheduler", "worker")
+        for kind, path in (("key", key), ("cert", certificate))
+    }
+    return Security(require_encryption=True, tls_ca_file=str(certificate), **files)
 
 
 def _require_accepted(script: str) -> None:
