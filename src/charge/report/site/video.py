@@ -58,7 +58,7 @@ def write_video(
             yield pixels
 
     first, name = next(rest := sheets()), f"{stem}.mp4"
-    write_mp4(folder.claim(name), chain([first], rest), (sheet.shape[1], sheet.shape[0]), _FPS)
+    write_mp4(folder.claim(name), chain([first], rest), (sheet.shape[1], sheet.shape[0]), _FPS, quick=True)
     caption = f"{camera}: {len(frames)} frames from {frames[0]} to {frames[-1]}"
     return Video(name, write_image(folder, stem, first), caption)
 
