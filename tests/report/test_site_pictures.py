@@ -130,6 +130,19 @@ def test_downscaled_and_renamed_renders_are_shown_as_scored(work, tmp_path):
     )
 
 
+def test_a_static_run_shows_its_novel_views(work, tmp_path):
+    scored = json.loads((work / "poor/result.json").read_text())
+    views = [{**row, "nvs_umeyama_psnr": row["psnr"]} for row in scored["views"]]
+    provenance, scores = {"scene_path": str(work / "scene")}, {"auc_5": 1.0, "nvs_umeyama_psnr": 30.0}
+    path = write_result(
+        tmp_path, scene="scene", static=True, scores=scores, views=views, provenance=provenance
+    )
+    shutil.copytree(work / "poor/renders", path.parent / "renders/nvs_umeyama")
+    worst = views_of(charge.write_report(path, tmp_path / "site").parent)[1]
+    assert worst["name"] == "test_1, frame 2"
+    assert worst["pictures"][1]["error_map"] and not worst["pictures"][1]["warning"]
+
+
 @pytest.mark.parametrize(("pictures", "views", "videos"), [("auto", 2, 0), ("all", 3, 1)])
 def test_a_large_report_shows_less_unless_all_is_asked(work, tmp_path, monkeypatch, pictures, views, videos):
     monkeypatch.setattr(selection, "_BUDGET_PIXELS", 1)

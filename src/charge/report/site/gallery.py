@@ -128,13 +128,14 @@ def _score(block: Block, run: Run, row: int) -> str:
     column = judged_by(block)
     if not column or column.key not in run.scores or np.isnan(value := run.scores[column.key][row]):
         return ""
-    return f"{column.text(value)} {column.unit or column.title}"
+    return f"{column.family} {column.text(value)} {column.unit or column.heading}".strip()
 
 
 def _mismatch(run: Run, row: int, truth: np.ndarray, render: np.ndarray) -> str:
     """Files may have been overwritten since they were scored."""
     psnr = min(cv2.PSNR(truth, render), _MOST_PSNR_DB)
-    if "psnr" in run.scores and abs(psnr - run.scores["psnr"][row]) > _SAME_PSNR_DB:
+    key = "nvs_umeyama_psnr" if run.static else "psnr"
+    if key in run.scores and abs(psnr - run.scores[key][row]) > _SAME_PSNR_DB:
         return f"These are not the files that were scored: they give {psnr:.2f} dB."
     return ""
 

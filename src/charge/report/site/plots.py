@@ -90,10 +90,11 @@ def _title(block: Block) -> str:
 
 
 def _over_time(row: Row, shown: Sequence[Column], style: int) -> Series:
-    frames, place = np.unique(np.concatenate([run.frames for run in row.runs]), return_inverse=True)
+    timelines = [run.timeline for run in row.runs]
+    frames, place = np.unique(np.concatenate([own for own, _ in timelines]), return_inverse=True)
     y = {}
     for column in shown:
-        parts = [run.scores.get(column.key, np.full(len(run.frames), np.nan)) for run in row.runs]
+        parts = [scores.get(column.key, np.full(len(own), np.nan)) for own, scores in timelines]
         known = np.isfinite(values := np.concatenate(parts))
         sums = np.bincount(place[known], values[known], len(frames))
         with np.errstate(invalid="ignore"):

@@ -1,6 +1,6 @@
 """A result of either benchmark, with its per-view scores as columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,18 @@ from charge.data.static_results import StaticResult, read_static_result
 from charge.errors import ChargeError
 from charge.report.columns import column
 
+Scores = dict[str, np.ndarray]  # (N,) by key, NaN where null
+
 
 @dataclass(eq=False)
 class Run:
     path: Path
-    result: Result | StaticResult  # without its rows, which as dictionaries would fill gigabytes
-    cameras: np.ndarray  # (N,) str objects; empty text for a static result, whose rows are instants
+    result: Result | StaticResult  # without its views, which as dictionaries would fill gigabytes
+    cameras: np.ndarray  # (N,) str objects, one for each view
     frames: np.ndarray  # (N,)
-    scores: dict[str, np.ndarray]  # (N,), NaN where null
+    scores: Scores
     files: dict[tuple[str, int], str]  # by camera and frame: the renders that have another name than usual
+    timeline: tuple[np.ndarray, Scores]  # frames and scores: the views', or a static result's instants'
     label: str = ""  # its row's name, which it shares with other seeds and scenes
     unnamed_settings: list[str] = field(default_factory=list)  # that set it apart, if too many for its label
 
@@ -56,7 +59,7 @@ class Run:
 
     def weight(self, key: str) -> int:
         """Across scenes, the dynamic benchmark averages scenes and the static one instants."""
-        return max(int(np.isfinite(self.scores[key]).sum()), 1) if self.static else 1
+        return max(int(np.isfinite(self.timeline[1][key]).sum()), 1) if self.static else 1
 
     def remarks(self) -> Iterator[str]:
         result = self.result
@@ -78,23 +81,26 @@ def read_run(path: Path, static: bool) -> Run:
     result = read_static_result(path) if static else read_result(path)
     if min((side for size in result.protocol.image_sizes for side in size), default=0) < 1:
         raise ChargeError(f"{path}: `image_sizes` holds no possible size. Score it again.")
-    part = "instants" if static else "views"
-    rows = getattr(result, part)
-    result.views = []
-    setattr(result, part, [])
     try:
-        cameras = ["" if static else str(row["camera"]) for row in rows]
-        frames = np.fromiter((row["frame"] for row in rows), np.int64)
-        scores = {key: np.fromiter((row.get(key) for row in rows), float) for key in result.summary}
-        files = {(row["camera"], row["frame"]): str(row["file"]) for row in rows if "file" in row}
+        cameras, frames, scores = _columns(result.views, result.summary)
+        files = {(row["camera"], row["frame"]): str(row["file"]) for row in result.views if "file" in row}
+        timeline = frames, scores
+        if isinstance(result, StaticResult):
+            timeline = _columns([row | {"camera": ""} for row in result.instants], result.summary)[1:]
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise ChargeError(
-            f"{path}: one of its `{part}` lacks a field or holds a wrong value ({error}). Score it again."
+            f"{path}: a view or instant lacks a field or holds a wrong value ({error}). Score it again."
         ) from None
+    result.views = []
+    return Run(path, result, cameras, frames, scores, files, timeline)
+
+
+def _columns(rows: list[dict[str, Any]], keys: Iterable[str]) -> tuple[np.ndarray, np.ndarray, Scores]:
+    """Cameras, frames and scores, sorted so that runs of the same views line up."""
+    cameras = [str(row["camera"]) for row in rows]
+    frames = np.fromiter((row["frame"] for row in rows), np.int64)
     places = {name: place for place, name in enumerate(sorted(set(cameras)))}
     codes = np.fromiter(map(places.__getitem__, cameras), np.int64)
-    order = np.lexsort((frames, codes))  # so that runs of the same views line up
-    names = np.array(list(places), object)[codes[order]]
-    return Run(
-        path, result, names, frames[order], {key: values[order] for key, values in scores.items()}, files
-    )
+    order = np.lexsort((frames, codes))
+    scores = {key: np.fromiter((row.get(key) for row in rows), float)[order] for key in keys}
+    return np.array(list(places), object)[codes[order]], frames[order], scores

@@ -49,13 +49,9 @@ class Sources:
 
 
 def renders_folder(run: Run) -> Path | None:
-    """A run's own folder comes first, since it may have been copied from where it was made."""
-    recorded = run.result.provenance.renders_path
-    if run.static or not recorded:
-        return None
-    beside = run.path.parent / PureWindowsPath(recorded).name
-    places = [beside, Path(recorded)] if run.result.method else [Path(recorded), beside]
-    return next((place for place in places if os.path.isdir(place)), None)  # noqa: PTH112 (it never raises)
+    if run.static:
+        return _first_folder([run.path.parent / "renders" / "nvs_umeyama"] if run.result.method else [])
+    return _scored_folder(run)
 
 
 def read_render(run: Run, task: Task | None, camera: str, frame: int) -> np.ndarray | None:
@@ -86,9 +82,21 @@ def _render_paths(run: Run, camera: str, frame: int) -> list[Path]:
     ]
 
 
+def _scored_folder(run: Run) -> Path | None:
+    """A run's own folder comes first, since it may have been copied from where it was made."""
+    if not (recorded := run.result.provenance.renders_path):
+        return None
+    beside = run.path.parent / PureWindowsPath(recorded).name
+    return _first_folder([beside, Path(recorded)] if run.result.method else [Path(recorded), beside])
+
+
+def _first_folder(places: list[Path]) -> Path | None:
+    return next(filter(os.path.isdir, places), None)  # which, unlike Path's, never raises
+
+
 def _scene_folders(run: Run) -> list[Path]:
     """Where it was, and where it is if it was moved together with the renders."""
-    provenance, renders = run.result.provenance, renders_folder(run)
+    provenance, renders = run.result.provenance, _scored_folder(run)
     folders = [Path(provenance.scene_path)]
     if renders and provenance.renders_path and provenance.scene_path:
         way = os.path.relpath(provenance.scene_path, provenance.renders_path)

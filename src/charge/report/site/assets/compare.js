@@ -71,6 +71,7 @@ function setUpComparison(part) {
     Object.assign(find(".warning"), { textContent: warnings.join("\n"), hidden: !warnings.length });
     find(".switch").hidden = !view.has_truth;
     find(".crops").replaceChildren(...view.pictures.map(cropOf));
+    find(".crops").style.setProperty("--count", view.pictures.length);
     stage.style.setProperty("--ratio", view.size[0] / view.size[1]);
     stage.classList.toggle("enlarged", stage.clientWidth > 2 * view.size[0]);
     press(find(".views").children, place);
