@@ -19,6 +19,7 @@ import charge
 from charge.data.files import write_json
 from charge.data.manifest import Manifest, write_manifest
 from charge.data.modalities import write_modality
+from charge.report.pictures import modality_tiles
 from charge.report.site import selection
 from charge.report.site.images import ERROR_COLOURS
 
@@ -101,6 +102,15 @@ def test_the_data_sets_page_has_modalities_rigs_and_flow(site):
     rig = pixels(next(site.rglob("rig-Dense*"))).astype(int)
     for colour in ((255, 176, 46), (77, 208, 255)):
         assert (abs(rig - colour).max(axis=-1) < 25).sum() > 50
+
+
+def test_a_hole_in_depth_is_painted_as_the_sky(tiny_scene):
+    view = charge.open_scene(tiny_scene).task("dense").test[0]
+    depth_z = view.depth()
+    depth_z[0, :2] = np.nan, np.inf
+    write_modality(view.path(), "depth", depth_z)
+    hole, sky, wall = dict(modality_tiles(view))["Depth"][0, :3].tolist()
+    assert hole == sky != wall
 
 
 def test_pictures_follow_a_move_and_survive_losses(work, tmp_path):
