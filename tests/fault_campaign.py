@@ -81,7 +81,7 @@ class Campaign:
         self.work, self.out = work, work / "disk" / "out"
         self.hits: Counter[str] = Counter()
         self._random, self._longest_delay_s = random.Random(seed), longest_delay_s
-        self._tag, self._cut = secrets.token_hex(8), set()
+        self._tag, self._cut = secrets.token_hex(8), {}
         for folder in ("disk", "tmp"):
             (work / folder).mkdir(parents=True, exist_ok=True)
         (work / "suite.toml").write_text(SUITE)
@@ -109,7 +109,9 @@ class Campaign:
                 self._end(command)
                 command = None
             if kind == "cut":
-                command = command and self._end(command) and None
+                if command:
+                    self._end(command)
+                    command = None
                 self._cut_a_file()
                 continue
             needs_cluster = {"worker", "scheduler"} & set(kinds[kinds.index(kind) : kinds.index(kind) + 2])
@@ -120,6 +122,7 @@ class Campaign:
             self._end(command)
         assert self._end(self._start(local=self._random.random() < 0.5)) == 0, self._said()
         assert products(self.out).keys() == self._reference.keys()
+        assert all(not path.exists() or path.stat().st_size != size for path, size in self._cut.items())
         self._cut.clear()
         self._require_only_right_files()
         assert (self.out / "report/index.html").read_text().rstrip().endswith("</html>")
@@ -148,7 +151,7 @@ class Campaign:
     def _require_only_right_files(self) -> None:
         """Whatever has its final name must be whole and right, so nothing wrong can ever have been read."""
         for name, path in products(self.out).items() if self._reference else ():
-            assert name.name in self._cut or content(path) == self._reference[name], f"{path} is wrong"
+            assert path in self._cut or content(path) == self._reference[name], f"{path} is wrong"
 
     def _strike(self, kind: str, command: subprocess.Popen) -> bool:
         """False if the command ended before the moment came."""
@@ -226,7 +229,7 @@ class Campaign:
         if by_kind:
             path = self._random.choice(by_kind[self._random.choice(sorted(by_kind))])
             os.truncate(path, self._random.randrange(path.stat().st_size))
-            self._cut.add(path.name)
+            self._cut[path] = path.stat().st_size
             self.hits["cut"] += 1
             print(f"Cut {path.relative_to(self.out)}", file=sys.stderr)
 

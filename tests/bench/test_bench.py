@@ -16,6 +16,7 @@ from tiny_scene import FIRST, FRAMES, TEST, truth, write_scene
 
 import charge
 from charge import ChargeError
+from charge.workflows.bench.receipts import Stamps
 
 pytestmark = pytest.mark.cluster
 
@@ -149,6 +150,18 @@ def test_changed_data_and_cut_files_are_noticed_and_mere_dates_cost_no_fit(study
     Image.fromarray(truth("another", 0)).save(study.scene / "Dense" / FIRST)
     assert psnr_of(study.bench()) != [flat_psnr(100)]
     assert study.fits() == [100]
+
+
+def test_a_stamp_sees_through_links_and_past_what_it_cannot_read(tmp_path):
+    (tmp_path / "scene").mkdir()
+    (tmp_path / "blob").write_text("one")
+    for name, target in (("image.png", "../blob"), ("broken", "nowhere"), ("circle", "circle")):
+        (tmp_path / "scene" / name).symlink_to(target)
+    before = Stamps().of([tmp_path / "scene"])
+    (tmp_path / "scene/.charge-lock").touch()
+    assert Stamps().of([tmp_path / "scene"]) == before
+    (tmp_path / "blob").write_text("another")
+    assert Stamps().of([tmp_path / "scene"]) != before
 
 
 def test_a_failure_is_retried_and_shown_while_the_rest_finish(study, reports):

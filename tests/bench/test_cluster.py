@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import dask
 import pytest
 from fault_campaign import KINDS, content
 from loopback_cluster import TAG, LoopbackCluster, tagged, wait_until
@@ -130,6 +132,15 @@ def test_each_kind_of_fault_once(tmp_path):
     assert {"scheduler", "cut"} <= json.loads(done.stdout).keys() <= set(KINDS)
 
 
+def test_an_address_with_no_scheduler_is_named(tiny_scene, tiny_renders):
+    task = charge.open_scene(tiny_scene).task("dense")
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(ChargeError, match=f"Cannot reach a Dask scheduler at {address}"):
+            score_on_cluster(task, tiny_renders, address, metrics="psnr")
+
+
 def test_no_core_or_card_is_given_twice(own_claims, monkeypatch):
     monkeypatch.setattr(hardware, "core_ids", lambda: [4, 5, 6, 7, 8])
     monkeypatch.setattr(hardware, "card_ids", lambda: ["2", "MIG-GPU-a/1/0"])
@@ -198,7 +209,7 @@ def test_the_time_left_is_that_of_the_slots_or_of_the_longest_chain():
     board.ended("part 0", None)
     board.note("part 1", "started")
     heading, running = board.lines()
-    assert heading.startswith("1 of 5 jobs done, 1 running, about ") and running.startswith("  part 1  ")
+    assert heading.startswith("1 of 5 steps done, 1 running, about ") and running.startswith("  part 1  ")
 
 
 def test_the_slurm_job_asks_for_its_share_and_speaks_only_tls(tmp_path):

@@ -47,32 +47,29 @@ class Stamps:
         return b"%d %d;" % (status.st_size, status.st_mtime_ns)
 
     def _folder(self, path: str) -> bytes:
+        """A full study has over a million files, and asking relative to an open folder is quicker."""
         if path not in self._folders:
-            self._folders[path] = hashlib.sha256(
-                "\0".join(sorted(self._entries(path))).encode(errors="replace")
-            ).digest()
+            folder = os.open(path, os.O_RDONLY)
+            try:
+                entries = [
+                    self._entry(path, entry) for entry in list(os.scandir(folder)) if entry.name[0] != "."
+                ]
+            finally:
+                os.close(folder)
+            self._folders[path] = hashlib.sha256(os.fsencode("\0".join(sorted(entries)))).digest()
         return self._folders[path]
 
-    def _entries(self, path: str) -> list[str]:
-        """A full study has over a million files. Asking relative to the open folder halves the time."""
-        folder, entries = os.open(path, os.O_RDONLY), []
+    def _entry(self, folder: str, entry: "os.DirEntry[str]") -> str:
+        name = entry.name
         try:
-            for entry in list(os.scandir(folder)):
-                if (name := entry.name)[0] == ".":
-                    continue
-                if entry.is_dir():
-                    entries.append(f"{name}/{self._folder(f'{path}/{name}').hex()}")
-                elif name.startswith("transforms_"):  # written anew whenever a scene is extended
-                    entries.append(f"{name}/{hashlib.sha256(Path(path, name).read_bytes()).hexdigest()}")
-                else:
-                    try:
-                        status = entry.stat()
-                    except FileNotFoundError:  # a broken link
-                        continue
-                    entries.append(f"{name}/{status.st_size}/{status.st_mtime_ns}")
-        finally:
-            os.close(folder)
-        return entries
+            if entry.is_dir():
+                return f"{name}/{self._folder(f'{folder}/{name}').hex()}"
+            if name.startswith("transforms_"):  # written anew whenever a scene is extended
+                return f"{name}/{hashlib.sha256(Path(folder, name).read_bytes()).hexdigest()}"
+            status = entry.stat()
+        except OSError:  # a broken link, or not ours to read
+            return name
+        return f"{name}/{status.st_size}/{status.st_mtime_ns}"
 
 
 def read_receipt(job: Job) -> Receipt | None:

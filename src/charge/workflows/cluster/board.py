@@ -83,7 +83,7 @@ class Board:
         failed = f", {self._failed} failed" if self._failed else ""
         running = f"{len(self._started)} running" if self._started else "waiting for a worker"
         done = self._total - len(self._left) - self._failed
-        lines = [f"{done} of {self._total} jobs done{failed}, {running}, about {left} left"]
+        lines = [f"{done} of {self._total} steps done{failed}, {running}, about {left} left"]
         for name, started in list(self._started.items())[:_MOST_SHOWN]:
             log = self._left[name].log
             latest = [line for line in last_lines(log, 1) if not line.startswith("Started")] if log else []

@@ -1,6 +1,7 @@
 """The three kinds of cluster: this machine, an existing scheduler, and SLURM."""
 
 import logging
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -46,6 +47,8 @@ class Cluster(Protocol):
 
 
 def require_dask() -> None:
+    if os.name != "posix":
+        raise ChargeError("Suites and clusters need Linux or macOS. On Windows, run Charge under WSL.")
     if not all(map(find_spec, ("distributed", "dask_jobqueue", "cryptography"))):
         raise ChargeError('This needs Dask, which is not installed. Run: pip install "charge-bench[cluster]"')
 

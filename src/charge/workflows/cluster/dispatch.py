@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from charge.errors import ChargeError
 from charge.runtime.confined import pack, unpack
+from charge.runtime.progress import notify
 from charge.workflows.cluster.board import Board, chain_s
 from charge.workflows.cluster.connection import lost_scheduler
 from charge.workflows.cluster.steps import Step, StepError, execute
@@ -37,6 +38,9 @@ def dispatch(
         run = _Dispatch(client, steps, retries, board, here, shared)
         try:
             return run.follow()
+        except KeyboardInterrupt:
+            notify("Stopping. Finished work is kept: run the same command to go on.")
+            raise
         finally:
             run.stop()
 
