@@ -111,7 +111,7 @@ def test_colmap_recovers_a_scene_and_goes_on_without_a_blank_camera(tmp_path, mo
     task = charge.open_scene(write_painted_scene(tmp_path / "scene", train=grid, size=(320, 200))).task(
         "dense"
     )
-    write_modality(task.train[5].path(), "rgb", np.zeros((160, 256, 3), np.uint8))
+    write_modality(task.train[5].path(), "rgb", np.zeros((200, 320, 3), np.uint8))
     settings = {"steps": 60, "initial_points": 20_000}
     result = charge.run_static(
         "colmap", task.scene, "dense", tmp_path / "run", settings=settings, metrics="psnr"
