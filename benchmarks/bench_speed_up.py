@@ -46,7 +46,7 @@ def full_size_scene(work: Path) -> None:
 
 def compare(work: Path, *arguments: object) -> None:
     seconds = []
-    for workers in (1, 2):
+    for workers in (2, 1):
         shutil.rmtree(work / "out", ignore_errors=True)
         with LoopbackCluster(work / "dask", workers) as cluster:
             started, _ = time.monotonic(), psutil.cpu_percent()
@@ -54,7 +54,7 @@ def compare(work: Path, *arguments: object) -> None:
             seconds.append(time.monotonic() - started)
             busy = psutil.cpu_percent() / 100 * psutil.cpu_count()
         print(f"{arguments[0]} on {workers}: {seconds[-1]:.1f} s, with {busy:.2f} cores busy", flush=True)
-    print(f"{seconds[0] / seconds[1]:.2f} times as fast")
+    print(f"{seconds[1] / seconds[0]:.2f} times as fast")
 
 
 if __name__ == "__main__":

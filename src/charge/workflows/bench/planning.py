@@ -7,7 +7,6 @@ from pathlib import Path
 
 from charge.render.forecast import BYTES_PER_PIXEL
 from charge.runtime.confined import Call
-from charge.runtime.parallel import map_threaded
 from charge.workflows.bench import work
 from charge.workflows.bench.costs import download_cost, run_cost
 from charge.workflows.bench.jobs import DownloadJob, Job, RenderJob, RunJob
@@ -19,7 +18,6 @@ from charge.workflows.cluster.capacity import Capacity, Grant, Needs
 from charge.workflows.cluster.rendering import OPENING_S, part_steps
 from charge.workflows.cluster.steps import Step
 
-_LOOKING_THREADS = 8
 _SHORTEST_PART_S = 20.0  # Other scenes and runs fill the slots that a small scene leaves.
 
 
@@ -37,8 +35,6 @@ class Plan:
 def unfinished(suite: Suite) -> list[Job]:
     """A run whose scene has work to do is among them. Once that is done, it may find nothing to redo."""
     stamps, pending = Stamps(), dict[str, Job]()
-    # Side by side, since on a cold or a networked disk the time goes in waiting.
-    list(map_threaded(lambda job: stamps.of([job.folder]), suite.jobs, _LOOKING_THREADS))
     for job in suite.jobs:
         if (isinstance(job, RunJob) and job.after in pending) or not is_done(job, stamps):
             pending[job.name] = job
