@@ -126,3 +126,18 @@ def test_float_images_equal_scikit_images():
     ssim = structural_similarity(truth, render, gaussian_weights=True, data_range=1, channel_axis=2)
     expected = {"psnr": peak_signal_noise_ratio(truth, render, data_range=1), "ssim": ssim}
     assert compare_float_images(truth, render) == pytest.approx(expected, abs=1e-9)
+
+
+@given(seeds, st.integers(0, 4), st.sampled_from([1e7, 1e20]))
+def test_one_wild_camera_spoils_only_its_own_pairs(seed, wild, factor):
+    true, predicted = random_poses(seed), random_poses(seed)
+    predicted[wild, :3, 3] *= factor
+    errors, coincident = pair_errors_deg(true, predicted)
+    i, j = np.triu_indices(5, 1)
+    assert errors[(i != wild) & (j != wild)].max() < 1e-6 and coincident == 0
+
+
+def test_a_far_origin_brings_no_cameras_to_one_point():
+    true, predicted = random_poses(0), random_poses(0)
+    predicted[:, :3, 3] += 1e8
+    assert pair_errors_deg(true, predicted)[0].max() < 1e-4

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from charge.geometry.alignment import is_recovered
 
-# Cameras are at one point if they are closer than this share of the longest baseline, or than rounding.
+# The shares of a length that rounding can explain, in float32 and in float64.
 _COINCIDENT, _ROUNDING = 1e-6, 1e-13
 
 
@@ -39,6 +39,8 @@ def _relative(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.nda
     """The rotations of `second_from_first`, and its translations: zero for cameras at one point."""
     baselines = first[:, :3, 3] - second[:, :3, 3]
     lengths = np.linalg.norm(baselines, axis=1, keepdims=True)
-    apart = lengths > max(_COINCIDENT * lengths.max(), _ROUNDING * np.abs(first[:, :3, 3]).max())
+    reaches = np.abs(first[:, :3, 3]).max(axis=1, keepdims=True)
+    # Neither a far origin nor one wild camera may bring the others to one point.
+    apart = lengths > np.maximum(_COINCIDENT * np.minimum(lengths.max(), reaches), _ROUNDING * reaches)
     second_from_world = second[:, :3, :3].mT
     return second_from_world @ first[:, :3, :3], (second_from_world @ (baselines * apart)[..., None])[..., 0]
