@@ -69,6 +69,20 @@ def test_renders(tiny_scene, tiny_renders, form):
     assert (result.views, result.notes) == (expected.views, [])
 
 
+def test_floats_up_to_255_are_refused_and_highlights_are_clipped(tiny_scene, tiny_renders):
+    bright = RENDER.copy()
+    bright[:2] = 255
+    Image.fromarray(bright).save(tiny_renders / tiny.FIRST)
+    expected = score(tiny_scene, tiny_renders)
+    (tiny_renders / tiny.FIRST).unlink()
+    as_array(np.where(bright == 255, 900, bright / 255))(tiny_renders / tiny.FIRST)
+    assert score(tiny_scene, tiny_renders).views == expected.views
+    for levels in (RENDER, RENDER * (np.arange(len(RENDER)) < 5)[:, None, None]):
+        as_array(levels.astype(np.float32))(tiny_renders / tiny.FIRST)
+        with pytest.raises(ChargeError, match=r"frame_0404.npy.*divide by 255"):
+            score(tiny_scene, tiny_renders)
+
+
 def masks_as(mode):
     def edit(scene, _):
         for path in scene.rglob("*_dyn_mask.png"):

@@ -29,8 +29,11 @@ def call_renderer(
 
 
 def as_array(values: Any) -> np.ndarray:
-    """What a method returned. A torch tensor may be on a GPU, or need gradients."""
-    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    """What a method returned. A torch tensor may be on a GPU, need gradients, or be bfloat16."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if str(values.dtype) == "torch.bfloat16" else values
+    return np.asarray(values)
 
 
 def depth_path(folder: Path, view: View) -> Path:
@@ -67,9 +70,20 @@ def conform_render(
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise ChargeError(f"{source} holds NaN or infinite values. Give finite floats from 0 to 1.")
     if pixels.dtype.kind == "f" and pixels.max() > _SUSPICIOUS_FLOAT:
-        _warn_of_range()
+        _judge_range(pixels, source)
     rgb = to_uint8(as_rgb(pixels, source, background or view.background))
     return rgb if size == scored_size else downscale("rgb", rgb, factor)
+
+
+def _judge_range(pixels: np.ndarray, source: object) -> None:
+    """Highlights are clipped. A whole image of levels from 0 to 255 would be scored as white."""
+    colour = np.atleast_3d(pixels)[..., :3]
+    if 2 * np.count_nonzero(colour > 1) > np.count_nonzero(colour > 0):
+        raise ChargeError(
+            f"{source} holds floats up to {pixels.max():g}, most of them above 1. "
+            "Give floats from 0 to 1: if their range is 0 to 255, divide by 255."
+        )
+    _warn_of_range()
 
 
 @cache  # once is enough
