@@ -14,6 +14,7 @@ from splat_scene import SIZE, draw, ramp, random_splats, write_splat_scene, writ
 
 import charge
 from charge.data.modalities import write_modality
+from charge.data.predictions import read_prediction
 from charge.data.splats import Splats, read_splats, write_splats
 from charge.data.static_results import read_static_result
 from charge.methods.static_gaussians import StaticGaussians
@@ -168,6 +169,8 @@ def test_instants_weigh_the_same_and_a_part_says_so(tmp_path):
     write_truth(folder, task, frame=119)
     with pytest.raises(charge.ChargeError, match=r"frame_0139.npz is missing"):
         charge.score_static(task, folder)
+    with pytest.raises(charge.ChargeError, match="a folder above the predictions"):
+        charge.score_static(task, tmp_path)
     part = charge.score_static(scene.task("dense", slice(10, 30)), folder)
     assert part.coverage.frames == (1, 2) and not part.coverage.complete
     with pytest.raises(charge.ChargeError, match="positions 19, 39"):
@@ -243,6 +246,8 @@ def test_files_as_they_are_really_saved(score):
         (changed("K", lambda K: K / [[96], [41], [1]]), "pixels of the full image"),
         (changed("K", lambda K: K / [[2], [2], [1]]), "pixels of the full image"),
         (changed("depth", lambda depth: depth[:, 0]), "depth has the shape"),
+        (lambda arrays, _: arrays.update(intrinsics=arrays.pop("K")), "'intrinsics' and no 'K'"),
+        (lambda arrays, _: arrays.update(Depths=arrays.pop("depth")), "'Depths' and no 'depth'"),
     ],
 )
 def test_bad_predictions_are_refused_by_name(score, edit, message):
@@ -266,9 +271,44 @@ def test_damaged_and_oversized_files_are_refused_by_name(task, tmp_path):
         (npz, npz.read_bytes()[:-9], "cut short"),
         (npz, liar.getvalue(), "cannot be read"),
     ]:
+        whole = path.read_bytes()
         path.write_bytes(data)
         with pytest.raises(charge.ChargeError, match=f"{path.name}.*{message}"):
             charge.score_static(task, folder, metrics="psnr")
+        path.write_bytes(whole)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_no_damaged_byte_of_an_archive_gives_a_traceback_or_other_values(tmp_path, save):
+    path, depth, refused = tmp_path / "a.npz", np.ones((1, 40, 40)), 0
+    save(path, names=["a"], world_from_camera=np.eye(4)[None], depth=depth)
+    whole = path.read_bytes()
+    for position in [*range(whole.index(b"depth.npy"), len(whole))[:110], *range(-90, 0)]:
+        data = bytearray(whole)
+        data[position] ^= 0x55
+        path.write_bytes(data)
+        try:
+            found = read_prediction(path, ["a"]).depth
+        except charge.ChargeError:
+            refused += 1
+        else:
+            assert found is None or (found == depth).all()
+    assert refused > 50
+
+
+@pytest.mark.parametrize("name", ["frame_0039.ply", "frame_0039.npz"])
+def test_a_bad_file_is_found_before_any_view_is_drawn(tmp_path, name):
+    task = charge.open_scene(write_splat_scene(tmp_path / "s", SPLATS, range(40), size=(16, 12))).task(
+        "dense"
+    )
+    folder = write_truth(tmp_path / "p", task, SPLATS, frame=19)
+    flatten = changed("depth", lambda depth: depth[:, 0])
+    write_truth(folder, task, SPLATS, edit=flatten if name.endswith("npz") else None, frame=39)
+    if name.endswith("ply"):
+        (folder / name).write_bytes((folder / name).read_bytes()[:-9])
+    with pytest.raises(charge.ChargeError, match=name):
+        charge.score_static(task, folder, metrics="psnr", renders=tmp_path / "renders")
+    assert not (tmp_path / "renders").exists()
 
 
 def test_the_command(task, tmp_path):

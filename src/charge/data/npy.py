@@ -16,7 +16,7 @@ from charge.data.limits import MAX_IMAGE_BYTES, check_image_size, damaged
 from charge.errors import ChargeError
 
 # NumPy parses the header as a Python literal, so a damaged one fails in any of these ways.
-_HEADER_ERRORS = ValueError, SyntaxError, TypeError, TokenError
+HEADER_ERRORS = ValueError, SyntaxError, TypeError, TokenError
 # In some releases of Python 3.11, two threads in that parser at once raise SystemError.
 _PARSER_LOCK = threading.Lock()
 _MAX_CHANNELS = 4
@@ -31,7 +31,7 @@ def encode_npy(array: np.ndarray) -> bytes:
 def npy_is_whole(file: BinaryIO) -> bool:
     try:
         shape, _, dtype = _read_header(file)
-    except _HEADER_ERRORS:
+    except HEADER_ERRORS:
         return False
     return file.tell() + math.prod(shape) * dtype.itemsize <= file.seek(0, os.SEEK_END)
 
@@ -41,7 +41,7 @@ def read_npy(path: Path) -> np.ndarray:
     with open_bounded(path, MAX_IMAGE_BYTES) as file:
         try:
             shape, by_columns, dtype = _read_header(file)
-        except _HEADER_ERRORS:
+        except HEADER_ERRORS:
             raise damaged(path, "it has no .npy header; pickles and archives are never loaded") from None
         _require_image(path, shape, dtype)
         if file.tell() + math.prod(shape) * dtype.itemsize > os.fstat(file.fileno()).st_size:

@@ -13,6 +13,7 @@ import numpy as np
 
 from charge.data.files import write_atomically
 from charge.data.layout import frame_name
+from charge.data.npy import HEADER_ERRORS
 from charge.data.splats import Splats
 from charge.errors import ChargeError
 
@@ -20,6 +21,14 @@ MAX_NPZ_BYTES = 4 << 30  # unpacked. Dense's depth at full size is 176 MB
 _FORMAT_VERSION = 1
 _RIGID_TOLERANCE = 0.05  # a rotation that was computed in bfloat16 is off by about 0.01
 _KEYS = "world_from_camera", "depth", "K"
+# What models call the optional arrays. Passed over, depth would go unscored and the true K would stand in.
+_OTHER_NAMES = {
+    "depth": {"depth", "depths", "depth_map", "depth_maps", "depthmap", "depthmaps", "depth_z"},
+    "K": {"k", "ks", "intrinsic", "intrinsics", "camera_intrs"},
+}
+# zipfile takes a damaged field for a feature that it lacks, or for a password: both are RuntimeError.
+_ARCHIVE_ERRORS = zipfile.BadZipFile, RuntimeError, UnicodeDecodeError
+_MEMBER_ERRORS = *_ARCHIVE_ERRORS, *HEADER_ERRORS, EOFError, OSError, MemoryError, zlib.error
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +75,7 @@ def stored_keys(path: Path) -> set[str]:
         raise ChargeError(
             f"{path} is missing. Predict every instant, or ask for a part with --frames."
         ) from None
-    except zipfile.BadZipFile:
+    except _ARCHIVE_ERRORS:
         raise ChargeError(f"{path} is cut short, or is no .npz file. Write it with numpy.savez.") from None
     if sum(member.file_size for member in members) > MAX_NPZ_BYTES:
         raise ChargeError(
@@ -80,12 +89,15 @@ def read_prediction(path: Path, names: Sequence[str], with_depth: bool = True) -
     keys = stored_keys(path)
     if missing := [key for key in ("names", "world_from_camera") if key not in keys]:
         raise ChargeError(f"{path} has no {missing[0]!r}, only {sorted(keys)}. Save it under that name.")
+    for key, others in _OTHER_NAMES.items():
+        if key not in keys and (found := [name for name in keys if name.lower() in others]):
+            raise ChargeError(f"{path} has {min(found)!r} and no {key!r}. Save it under that name.")
     wanted = keys & {"format_version", "names", *_KEYS} - (set() if with_depth else {"depth"})
     try:
         with np.load(path, allow_pickle=False) as file:
             arrays: dict[str, Any] = {key: np.asarray(file[key]) for key in wanted}
         version, stored = int(arrays.pop("format_version", 1)), arrays.pop("names")
-    except (ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except _MEMBER_ERRORS as error:
         raise ChargeError(
             f"{path} cannot be read ({error}). Save plain arrays with numpy.savez, and names as a list."
         ) from None

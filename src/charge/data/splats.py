@@ -15,6 +15,7 @@ MAX_SPLATS = 50_000_000
 _TERMS = 1, 4, 9, 16, 25
 _USUAL_TERMS = 16  # the original loader accepts no other number
 _HEADER_BYTES = 1 << 16
+_OPACITY_SLACK = 0.01  # for half precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,14 @@ class Splats:
         finite = [np.isfinite(a).all(axis=tuple(range(1, a.ndim))) for a in vars(self).values()]
         return np.logical_and.reduce([*finite, np.linalg.norm(self.quaternions, axis=1) > 0])
 
+    def require_activated(self, source: object) -> None:
+        """Logits and logarithms would be clipped and drawn, and look like the model's fault."""
+        opacities = self.opacities[np.isfinite(self.opacities)]
+        if (np.abs(opacities - 0.5) > 0.5 + _OPACITY_SLACK).any():
+            raise ChargeError(f"{source} has opacities outside 0 to 1. Give them after their sigmoid.")
+        if 2 * np.count_nonzero(self.scales < 0) > self.scales.size:
+            raise ChargeError(f"{source} has mostly negative scales. Give lengths, not their logarithms.")
+
 
 def write_splats(path: Path, splats: Splats, comments: list[str] | None = None) -> None:
     from plyfile import PlyData, PlyElement
@@ -78,6 +87,17 @@ def write_splats(path: Path, splats: Splats, comments: list[str] | None = None) 
 
 
 def read_splats(path: Path) -> Splats:
+    means, colours, logits, log_scales, quaternions = (
+        np.array(structured_to_unstructured(group, np.float32)) for group in map_columns(path)
+    )
+    rest = colours[:, 3:].reshape(len(means), 3, colours.shape[1] // 3 - 1).mT
+    harmonics = np.concatenate([colours[:, None, :3], rest], axis=1)
+    with np.errstate(over="ignore"):
+        return Splats(means, quaternions, np.exp(log_scales), expit(logits[:, 0]), harmonics)
+
+
+def map_columns(path: Path) -> list[np.ndarray]:
+    """Checks the file. Of a binary one, that reads only the header."""
     from plyfile import PlyData, PlyParseError
 
     _require_few_enough(path)
@@ -86,24 +106,17 @@ def read_splats(path: Path) -> Splats:
         rest = sum(name.startswith("f_rest_") for name in rows.dtype.names)
         if (terms := 1 + rest // 3) not in _TERMS or rest % 3:
             raise ValueError(f"{rest} f_rest properties are not harmonics of degree 0 to 4")
-        means, colours, logits, log_scales, quaternions = (
-            np.array(structured_to_unstructured(rows[columns], np.float32)) for columns in _columns(terms)
-        )
+        if rows.dtype.hasobject:
+            raise ValueError("a property is a list")
+        return [rows[names] for names in _columns(terms)]
     except (PlyParseError, KeyError, ValueError) as error:
         raise ChargeError(f"{path} is not a PLY file of Gaussians ({error}). Export it again.") from None
-    harmonics = np.concatenate(
-        [colours[:, None, :3], colours[:, 3:].reshape(len(rows), 3, terms - 1).mT], axis=1
-    )
-    with np.errstate(over="ignore"):
-        return Splats(means, quaternions, np.exp(log_scales), expit(logits[:, 0]), harmonics)
 
 
 def is_whole_ply(path: Path) -> bool:
-    from plyfile import PlyData, PlyParseError
-
     try:
-        PlyData.read(path)  # which maps a binary file, and reads only its header
-    except PlyParseError:
+        map_columns(path)
+    except ChargeError:
         return False
     return True
 

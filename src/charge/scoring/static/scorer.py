@@ -17,9 +17,11 @@ from charge.data.modalities import require_whole
 from charge.data.predictions import InstantFiles, Prediction, read_prediction, stored_keys
 from charge.data.results import Provenance
 from charge.data.scene import Task
+from charge.data.splats import map_columns
 from charge.data.static_results import STATIC_KEYS, StaticProtocol, StaticResult
 from charge.errors import ChargeError
 from charge.geometry.alignment import is_recovered
+from charge.geometry.camera import Camera
 from charge.metrics.pose import auc, pair_errors_deg
 from charge.runtime.parallel import usable_cores
 from charge.runtime.progress import progress
@@ -85,36 +87,27 @@ class StaticScorer:
     ) -> StaticResult:
         started = monotonic()
         parts, notes = self._parts_to_score(folder)
-        # All cameras are read first, so that a bad file does not waste hours of LPIPS.
+        # All that is quick goes first, so that a bad file does not waste hours of LPIPS.
         passes = [self._read_cameras(folder, instant, "with_targets" in parts) for instant in self.instants]
+        failures = Counter(dict.fromkeys(_FAILURES, 0))
+        rows: list[dict[str, Any]] = []
+        with progress("Scoring cameras and depth", len(self.instants)) as advance:
+            for instant, (first, _) in zip(self.instants, passes, strict=True):
+                rows.append({"frame": instant.frame, **self._pose_scores(instant, first, failures)})
+                if "depth" in parts:
+                    rows[-1] |= self._depth_scores(folder, instant, failures)
+                advance()
+        views = []
         if "gaussians" in parts:
             self.novel_views.keep_lpips_in(lpips_cache)
-        failures = Counter(dict.fromkeys(_FAILURES, 0))
-        rows, views = [], []
-        with progress("Scoring instants", len(self.instants)) as advance:
-            for instant, (first, second) in zip(self.instants, passes, strict=True):
-                files = InstantFiles.of(folder, instant.frame)
-                row: dict[str, Any] = {"frame": instant.frame, **self._pose_scores(instant, first, failures)}
-                if "depth" in parts:
-                    depths_z = read_prediction(files.cameras, instant.names()).depth
-                    assert depths_z is not None
-                    row |= depth_scores(
-                        instant.sources, depths_z, self._task.downscale, self._rules, failures
-                    )
-                if "gaussians" in parts:
-                    factor = self._task.downscale
-                    cameras = {"nvs_umeyama": by_sources(instant, first, factor, failures)}
-                    if second:
-                        cameras["nvs_targets"] = by_second_pass(
-                            instant, first, second, factor, self._rules, failures
-                        )
-                    own = self.novel_views.scores(
-                        files.gaussians, instant.targets, cameras, renders, failures
-                    )
+            with progress("Scoring novel views", len(self.instants)) as advance:
+                for instant, (first, second), row in zip(self.instants, passes, rows, strict=True):
+                    ply = InstantFiles.of(folder, instant.frame).gaussians
+                    cameras = self._test_cameras(instant, first, second, failures)
+                    own = self.novel_views.scores(ply, instant.targets, cameras, renders, failures)
                     row |= means(own, [key for key in STATIC_KEYS if key in own[0]])
                     views += own
-                rows.append(row)
-                advance()
+                    advance()
         if empty := sum(row.get("abs_rel", 0) is None for row in rows):
             notes.append(
                 f"{empty} of {len(rows)} instants have no true depth within 20 m, and no depth scores."
@@ -130,6 +123,7 @@ class StaticScorer:
             parts -= {"gaussians", "with_targets"}
         if "gaussians" in parts:
             for instant in self.instants:
+                map_columns(InstantFiles.of(folder, instant.frame).gaussians)
                 for view in instant.targets:
                     require_whole(view.path("rgb"))
             if "K" not in parts:
@@ -160,6 +154,22 @@ class StaticScorer:
             f"auc_{limit}": auc(errors_deg, limit, limit + self._rules.extra_auc_bins)
             for limit in (5, 15, 30)
         }
+
+    def _depth_scores(
+        self, folder: Path, instant: Instant, failures: Counter[str]
+    ) -> dict[str, float | None]:
+        depths_z = read_prediction(InstantFiles.of(folder, instant.frame).cameras, instant.names()).depth
+        assert depths_z is not None
+        return depth_scores(instant.sources, depths_z, self._task.downscale, self._rules, failures)
+
+    def _test_cameras(
+        self, instant: Instant, first: Prediction, second: Prediction | None, failures: Counter[str]
+    ) -> dict[str, list[Camera | None]]:
+        factor = self._task.downscale
+        cameras = {"nvs_umeyama": by_sources(instant, first, factor, failures)}
+        if second:
+            cameras["nvs_targets"] = by_second_pass(instant, first, second, factor, self._rules, failures)
+        return cameras
 
     def _view_set(self) -> str:
         """The sources' order counts, since most models anchor on the first."""
@@ -218,6 +228,8 @@ def _predicted_parts(folder: Path, instants: list[Instant]) -> set[str]:
     """What every instant has. A part that only some have is an error, or its failures would drop out."""
     if not folder.is_dir():
         raise ChargeError(f"{folder} is not a folder. Name the one that holds frame_0416.npz files.")
+    if not any(folder.glob("frame_*.npz")) and (below := min(folder.glob("*/frame_*.npz"), default=None)):
+        raise ChargeError(f"{folder} is a folder above the predictions. Name one such as {below.parent}.")
     found: dict[str, dict[Path, bool]] = {}
     for instant in instants:
         files = InstantFiles.of(folder, instant.frame)
