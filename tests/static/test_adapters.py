@@ -111,6 +111,7 @@ def test_a_wrong_set_up_gets_its_remedy(tmp_path):
     for changes, message in [
         ({"python": None}, r"not set up.*\[vggt\].*44b3afb.*non-commercial"),
         ({"python": str(tmp_path)}, "not a program"),
+        ({"python": "~envs/vggt/bin/python"}, "~envs.*not a program"),
         ({"checkout": str(tmp_path)}, "has no vggt/models/vggt.py"),
         ({"weights": str(tmp_path)}, "config.json is missing.*--weights"),
     ]:

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,6 +14,8 @@ from splat_scene import random_splats, write_splat_scene
 
 import charge
 from charge.data.modalities import write_modality
+from charge.methods.static import colmap
+from charge.splat.trainer import DivergedError
 
 SPLATS = random_splats()
 
@@ -73,6 +76,54 @@ def test_K_is_stored_for_the_full_image_under_downscaling(scene, tmp_path):
     full_K, Oracle.cameras = Oracle.cameras[0].K, [camera.downscaled(2) for camera in Oracle.cameras]
     charge.run_static(Oracle, scene, "dense", tmp_path / "run", metrics="psnr", downscale=2)
     assert np.load(tmp_path / "run/predictions/frame_0019.npz")["K"][0] == pytest.approx(full_K)
+
+
+def run_edited(edit, scene, out):
+    class Edited(Oracle):
+        def predict(self, images):
+            return edit(super().predict(images))
+
+    return charge.run_static(Edited, scene, "dense", out, metrics="psnr", frames=slice(20))
+
+
+def with_splats(**changes):
+    return lambda found: replace(found, gaussians=replace(SPLATS, **changes))
+
+
+def test_tensors_may_be_bfloat16(scene, tmp_path):
+    def halve(found):
+        return charge.Prediction(found.world_from_camera.bfloat16().requires_grad_())
+
+    assert run_edited(halve, scene, tmp_path / "run").summary["auc_30"] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (with_splats(opacities=np.log(SPLATS.opacities / (1 - SPLATS.opacities))), "sigmoid"),
+        (with_splats(scales=np.log(SPLATS.scales)), "logarithms"),
+        (lambda found: replace(found, depth=[np.ones((2, n)) for n in (1, 2, 3, 4)]), "different shapes"),
+    ],
+)
+def test_a_models_usual_mistakes_are_named(scene, tmp_path, edit, message):
+    with pytest.raises(charge.ChargeError, match=f"frame 19.*{message}"):
+        run_edited(edit, scene, tmp_path / "run")
+
+
+def test_colmap_keeps_its_cameras_and_goes_on_where_training_diverges(scene, tmp_path, monkeypatch):
+    def recover(paths, *_):
+        cameras = Oracle.cameras[: len(paths)]
+        poses, K = np.array([c.world_from_camera for c in cameras]), np.array([c.K for c in cameras])
+        return charge.Prediction(poses, K), 10.0
+
+    def diverge(*_):
+        raise DivergedError(7, "every Gaussian has been pruned")
+
+    monkeypatch.setattr(colmap, "recover_cameras", recover)
+    monkeypatch.setattr(colmap.Colmap, "fit", diverge)
+    result = charge.run_static("colmap", scene, "dense", tmp_path / "run", metrics="psnr")
+    assert (result.summary["auc_5"], result.summary["abs_rel"]) == (1, 1)
+    assert result.failures["pixels_without_depth"] == 2 * 4 * 32 * 24
 
 
 def test_the_first_pass_cannot_open_a_test_image(scene, tmp_path):

@@ -159,22 +159,31 @@ class _Predictor:
         found = predict(images)
         seconds = monotonic() - started
         source = f"The prediction of {self._record.method.name} for frame {views[0].frame}"
-        if not isinstance(found, Prediction) or not isinstance(found.gaussians, Splats | None):
-            raise ChargeError(
-                f"{source} is of the wrong type. Return a charge.Prediction, with any charge.Splats."
-            )
-        K, depth = (None if a is None else as_array(a) for a in (found.K, found.depth))
-        prediction = checked(Prediction(as_array(found.world_from_camera), K, depth), len(views), source)
-        K = (
-            None
-            if prediction.K is None
-            else prediction.K * [[self._record.downscale], [self._record.downscale], [1]]
-        )
-        splats = None if found.gaussians is None else Splats(*map(as_array, vars(found.gaussians).values()))
-        return replace(prediction, K=K, gaussians=splats), seconds
+        return _as_stored(found, len(views), self._record.downscale, source), seconds
 
     def _save_record(self) -> None:
         method = self._record.method
         if elsewhere := getattr(self._model, "worker_usage", None):
             method.device, method.peak_memory_mb = elsewhere
         save_record(self._record, self._folder)
+
+
+def _as_stored(found: object, count: int, factor: int, source: str) -> Prediction:
+    """What a model returned as checked arrays, with K in pixels of the images before their reduction."""
+    if not isinstance(found, Prediction) or not isinstance(found.gaussians, Splats | None):
+        raise ChargeError(
+            f"{source} is of the wrong type. Return a charge.Prediction, with any charge.Splats."
+        )
+    try:
+        K, depth = (None if a is None else as_array(a) for a in (found.K, found.depth))
+        poses = as_array(found.world_from_camera)
+    except ValueError:
+        raise ChargeError(f"{source} has rows of different shapes. Give every image's the same.") from None
+    prediction = checked(Prediction(poses, K, depth), count, source)
+    if prediction.K is not None:
+        prediction = replace(prediction, K=prediction.K * [[factor], [factor], [1]])
+    if found.gaussians is None:
+        return prediction
+    splats = Splats(*map(as_array, vars(found.gaussians).values()))
+    splats.require_activated(source)
+    return replace(prediction, gaussians=splats)

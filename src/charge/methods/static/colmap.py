@@ -19,8 +19,10 @@ from charge.geometry.alignment import is_recovered
 from charge.geometry.camera import Camera
 from charge.methods.splatting import QUICK, Splatting
 from charge.methods.static.structure_from_motion import recover_cameras
+from charge.runtime.progress import notify
 from charge.splat.ply import as_splats
 from charge.splat.settings import Count
+from charge.splat.trainer import DivergedError
 
 
 @dataclass(kw_only=True)
@@ -54,7 +56,9 @@ class Colmap(Splatting):
             try:
                 views = _views(cameras, images, paths, rows)
                 self.fit(views)
-            except NoDepthError:
+            except (NoDepthError, DivergedError) as error:  # Wrong cameras must not stop the run.
+                if isinstance(error, DivergedError):
+                    notify(f"{str(error).partition('. ')[0]}. This instant has no depth and no Gaussians.")
                 return replace(cameras, depth=depths_z, gaussians=Splats.none())
         for row, view in zip(rows, views, strict=True):
             K = view.camera.K * [[width / view.camera.width], [height / view.camera.height], [1]]

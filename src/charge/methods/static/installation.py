@@ -59,7 +59,8 @@ def find_installation(
     def located(option: str | None, stored: str | None) -> Path | None:
         # Links are not followed: a virtual environment's Python is one.
         text, start = (option, Path()) if option else (stored, path.parent)
-        return (start / Path(text).expanduser()).absolute() if text else None
+        # Not `Path.expanduser`, which raises at `~envs/vggt`.
+        return (start / os.path.expanduser(text)).absolute() if text else None  # noqa: PTH111
 
     executable, folder = located(python, entry.python), located(checkout, entry.checkout)
     if executable is None or folder is None:
