@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from local_hub import hub as hub
 from local_hub import release_files
+from splat_scene import random_splats, write_splat_scene, write_truth
 
 import charge
 from charge import ChargeError
@@ -98,7 +99,7 @@ def test_some_frames_score_only_as_a_part_until_the_rest_arrive(hub, files, out,
     hub.requests.clear()
     charge.download(SCENE, out, tasks="dense", frames=slice(1))
     assert len(hub.fetched()) == 8 and all("0404" in path for path in hub.fetched())
-    with pytest.raises(ChargeError, match="4 of 6 test views lack the dynamic mask"):
+    with pytest.raises(ChargeError, match="4 of 6 views lack the dynamic mask"):
         charge.score(scene.task("dense"), tiny_renders, metrics="psnr")
     assert charge.download(SCENE, out, tasks="dense").fetched_files == 8
     assert charge.score(scene.task("dense"), tiny_renders, metrics="psnr").coverage.complete
@@ -280,3 +281,20 @@ def test_mono_without_its_fixed_cameras_is_a_part(hub, tiny_scene, out, fixed, c
     task = charge.open_scene(out / SCENE).task("mono-spline-fast")
     result = charge.score(task, lambda camera, time: tiny.truth("any", 0), metrics="psnr")
     assert result.coverage.describe() == coverage
+
+
+def test_static_takes_the_instants_with_their_training_depth_and_scores_whole(hub, out, tmp_path):
+    source = write_splat_scene(tmp_path / "source", random_splats(), range(404, 445), size=(16, 12))
+    hub.upload("shard", release_files(SCENE, source))
+    done = charge.download(SCENE, out, tasks="all", modalities="rgb", static=True)
+    assert names(out, "test_9") == ["frame_0423.png", "frame_0443.png"] and done.files == 2 * (4 + 4 + 2)
+    for frame in (423, 443):
+        write_truth(tmp_path / "p", charge.open_scene(source).task("dense"), frame=frame)
+    result = charge.score_static(charge.open_scene(done.scenes[SCENE]).task("dense"), tmp_path / "p")
+    assert result.coverage.complete and result.summary["abs_rel"] < 1e-6
+    for options, message in [
+        ({"frames": slice(8)}, "positions 19, 39"),
+        ({"tasks": "mono-spline-fast"}, "static task"),
+    ]:
+        with pytest.raises(ChargeError, match=message):
+            charge.download(SCENE, out, **{"tasks": "dense", "static": True} | options)

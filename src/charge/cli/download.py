@@ -28,11 +28,14 @@ def download(
             "--modality",
             metavar="NAMES",
             help="Separated by commas: rgb, dynamic_mask, depth, segmentation, normals, flow, uv, or all. "
-            "RGB always comes. fov_overlap and the static benchmark need depth.  [default: rgb,dynamic_mask]",
+            "RGB always comes. fov_overlap needs depth.  [default: rgb,dynamic_mask]",
         ),
     ] = None,
     frames: options.FramesOption = None,
     views: Annotated[str, Option(metavar="SET", help="all, train or test.")] = "all",
+    static: Annotated[
+        bool, Option("--static", help="Only the static benchmark's instants, with the depth that it needs.")
+    ] = False,
     link: Annotated[
         bool, Option("--link", help="Keep the files in the hub's cache, and put symbolic links in DIR.")
     ] = False,
@@ -57,6 +60,7 @@ def download(
         modalities=",".join(modalities or ["rgb,dynamic_mask"]),
         frames=options.parse_frames(frames),
         views=views,
+        static=static,
         link=link,
         without=without or (),
         threads=threads,
@@ -66,7 +70,8 @@ def download(
     if not dry_run:
         name, root = next(iter(done.scenes.items()))
         part = ["--frames", frames] if frames else []
-        line = shlex.join(["charge", "score", str(root), "RENDERS", "--task", done.tasks[name][0], *part])
+        command, scored = ("score-static", "PREDICTIONS") if static else ("score", "RENDERS")
+        line = shlex.join(["charge", command, str(root), scored, "--task", done.tasks[name][0], *part])
         notify(f"All {done.files:,} files are verified." + f" To score: {line}" * (views != "train"))
     if as_json:
         sys.stdout.buffer.write(encode_json(msgspec.to_builtins(done, enc_hook=str)))

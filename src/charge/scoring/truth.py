@@ -20,7 +20,7 @@ def has_modality(views: Sequence[View], modality: str) -> bool:
         return False
     if lacking:
         raise ChargeError(
-            f"{lacking[0].path(modality)} is missing: {len(lacking)} of {len(views)} test views lack the "
+            f"{lacking[0].path(modality)} is missing: {len(lacking)} of {len(views)} views lack the "
             f"{modality.replace('_', ' ')} that the others have. Render or download the missing files."
         )
     for view in views:

@@ -43,6 +43,7 @@ def download(
     modalities: str | Iterable[str] = ("rgb", "dynamic_mask"),
     frames: slice | None = None,
     views: str = ALL,
+    static: bool = False,
     link: bool = False,
     without: str | Iterable[str] = (),
     threads: int = 4,
@@ -51,9 +52,10 @@ def download(
 ) -> Download:
     """Fetch each scene to `out/<scene>`, which another call resumes or extends.
 
-    `frames` slices positions, as in `Scene.task`. `confirm` is called once the size is shown, and may raise.
+    `frames` slices positions, as in `Scene.task`. `static` keeps the static benchmark's instants, and adds
+    their training views' depth. `confirm` is called once the size is shown, and may raise.
     """
-    selection = Selection.checked(tasks, modalities, frames, views)
+    selection = Selection.checked(tasks, modalities, frames, views, static)
     if not 1 <= threads <= MAX_THREADS:
         raise ChargeError(f"--threads is {threads}. Choose 1 to {MAX_THREADS}.")
     with disable_progress_bars():

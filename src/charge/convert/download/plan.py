@@ -15,6 +15,7 @@ from charge.data.layout import camera_kind
 from charge.data.manifest import MANIFEST_NAME
 from charge.errors import ChargeError
 from charge.runtime.progress import notify
+from charge.scoring.static.rules import rules_of
 
 PAPER_MONO_TEST_CAMERAS = 8
 _OBJECT_NAMES = "segmentation.json"
@@ -60,6 +61,9 @@ def plan_scene(release: Release, name: str, selection: Selection) -> ScenePlan:
         if not manifest:
             _note_fixed_cameras(plan, task, cameras["test"])
     _add_views(release, plan, images, selection.modalities)
+    if selection.static:
+        sources = {image: side for image, side in images.items() if side == "train"}
+        _add_views(release, plan, sources, ("depth",))
     if {"segmentation", ALL} & set(selection.modalities):
         for folder in sorted({"", *map(posixpath.dirname, plan.documents)}):
             if file := release.file(posixpath.join(plan.source, folder, _OBJECT_NAMES)):
@@ -93,6 +97,8 @@ def _chosen_images(
             f"--frames selects none of the {len(stored)} frames of {task} in {plan.name}. "
             f"It counts positions from 0, not frame ids: choose within 0:{len(stored)}."
         )
+    if selection.static:
+        chosen = np.array(rules_of("charge").frames_among(stored.tolist(), chosen.tolist(), plan.name))
     return {
         image: side
         for side in selection.sides

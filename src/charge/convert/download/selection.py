@@ -24,25 +24,33 @@ class Selection:
     modalities: tuple[str, ...]  # starts with rgb, and ends with `all` if every other file is wanted too
     frames: slice
     sides: tuple[str, ...]
+    static: bool  # then only the static benchmark's instants, with their training views' depth
 
     @classmethod
     def checked(
-        cls, tasks: str | Iterable[str], modalities: str | Iterable[str], frames: slice | None, views: str
+        cls,
+        tasks: str | Iterable[str],
+        modalities: str | Iterable[str],
+        frames: slice | None,
+        views: str,
+        static: bool,
     ) -> "Selection":
-        task_names = parse_names(tasks, (*RELEASE_TASKS, ALL), "task")
+        known = tuple(name for name in RELEASE_TASKS if not (static and name.startswith("mono")))
+        task_names = parse_names(tasks, (*known, ALL), "static task" if static else "task")
         if not task_names:
-            raise ChargeError(f"No task is named. Choose from: {', '.join(RELEASE_TASKS)}, {ALL}.")
+            raise ChargeError(f"No task is named. Choose from: {', '.join(known)}, {ALL}.")
         choices = *KNOWN_MODALITIES, *MODALITY_WORDS, *_FLOW_DIRECTIONS, ALL
         names = ["flow" if n in _FLOW_DIRECTIONS else n for n in parse_names(modalities, choices, "modality")]
         if not isinstance(frames, slice | None):
             raise ChargeError(f"`frames` is {frames!r}. Give a slice of positions, such as slice(0, 8).")
         require_choice(views, (ALL, *SIDES), "set of views")
         return cls(
-            tasks=tuple(RELEASE_TASKS) if ALL in task_names else task_names,
+            tasks=known if ALL in task_names else task_names,
             every_task=ALL in task_names,
             modalities=tuple(dict.fromkeys(["rgb", *names])),
             frames=frames or slice(None),
             sides=SIDES if views == ALL else (views,),
+            static=static,
         )
 
 

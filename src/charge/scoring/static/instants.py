@@ -26,13 +26,7 @@ def instants_of(task: Task, rules: Rules) -> tuple[list[Instant], Coverage]:
     """A selection of frames keeps the instants that lie in it, so that a part is a part of the whole."""
     is_whole = len(task.frames) == task.stored_frames
     whole = task if is_whole else task.scene.task(task.name, downscale=task.downscale)
-    positions = rules.positions(len(whole.frames))
-    frames = sorted({whole.frames[position] for position in positions} & set(task.frames))
-    if not frames:
-        raise ChargeError(
-            f"--frames selects no instant of the static benchmark. In {task.scene.root} they are at the "
-            f"positions {', '.join(map(str, positions))}: include one."
-        )
+    frames = rules.frames_among(whole.frames, task.frames, task.scene.root)
     instants = {frame: Instant(frame, [], []) for frame in frames}
     for view in task.train:
         if view.frame in instants:
@@ -50,7 +44,7 @@ def instants_of(task: Task, rules: Rules) -> tuple[list[Instant], Coverage]:
     stored = coverage_of(whole)
     coverage = msgspec.structs.replace(
         stored,
-        complete=stored.complete and len(frames) == len(positions),
+        complete=stored.complete and len(frames) == len(rules.positions(len(whole.frames))),
         views=sum(len(instant.targets) for instant in instants.values()),
         frames=(len(frames), len(rules.positions(stored.frames[1]))),
         first_frame=frames[0],

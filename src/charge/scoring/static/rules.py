@@ -1,9 +1,11 @@
 """The static protocols, as every choice that changes a number."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
+from charge.errors import ChargeError
 from charge.scoring.protocol import require_choice
 
 # Raise this with any change that moves a score beyond its tolerance.
@@ -35,6 +37,16 @@ class Rules:
         if self.instants == "five" and frames >= _FIFTHS:
             return [(fifth + 1) * (frames // _FIFTHS) - 1 for fifth in range(_FIFTHS)]
         return list(range(_FRAME_STEP - 1, frames, _FRAME_STEP)) or [frames // 2]
+
+    def frames_among(self, stored: Sequence[int], chosen: Sequence[int], scene: object) -> list[int]:
+        """The ids of the instants of all `stored` frames that are among the `chosen` ones."""
+        positions = self.positions(len(stored))
+        if frames := sorted({stored[position] for position in positions} & set(chosen)):
+            return frames
+        raise ChargeError(
+            f"--frames selects no instant of the static benchmark. In {scene} they are at the "
+            f"positions {', '.join(map(str, positions))}: include one."
+        )
 
     def scored_size(self, width: int, height: int) -> tuple[int, int]:
         if self.resolution == "true":
