@@ -36,6 +36,7 @@ OWN = {
         "scatter_children": True,
     },
     "ex4dgs": {"extend_every": 5, "backtrack_from": 30, "backtrack_every": 10, "backtrack_views": 4},
+    "spark": {"rivals": True, "dropout": 0.2, "key_every": 2, "supersample": 1},
     "d-3dgs": {"warm_up": 5},
     "sc-gs": {
         "warm_up": 5,
@@ -209,7 +210,7 @@ def test_a_still_scene_is_learnt(still_scene, tmp_path, device):
     assert result.method.settings["ssim_weight"] == 0.2
 
 
-@pytest.mark.parametrize("method", ["4dgs", "stg", "ex4dgs"])
+@pytest.mark.parametrize("method", ["4dgs", "stg", "ex4dgs", "spark"])
 def test_motion_is_learnt(method, moving_scene, tmp_path, device):
     def dynamic_psnr(name):
         options = {"settings": {"steps": 1000}, "metrics": "psnr", "device": device}
@@ -229,7 +230,7 @@ def test_a_saved_run_renders_and_exports_what_it_scored(method, scene, tmp_path,
     np.testing.assert_array_equal(loaded.render(view.camera, view.time), scored)
 
     loaded.export_ply(tmp_path / "a.ply", view.time - 0.004)
-    drawn = rasterise(read_ply(tmp_path / "a.ply"), view.camera).image.numpy()
+    drawn = rasterise(read_ply(tmp_path / "a.ply"), view.camera, **loaded.method.models[0].blur).image.numpy()
     assert psnr(drawn, loaded.render(view.camera, view.time - 0.004)) > (35 if method == "stg" else 55)
 
 

@@ -24,7 +24,7 @@ def run(
         str,
         Argument(
             metavar="METHOD",
-            help="nearest, 3dgs, 4dgs, stg, ex4dgs, d-3dgs, sc-gs, mosca, "
+            help="spark, nearest, 3dgs, 4dgs, stg, ex4dgs, d-3dgs, sc-gs, mosca, "
             "an installed plug-in, or package.module:Class.",
         ),
     ],

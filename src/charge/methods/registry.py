@@ -11,6 +11,7 @@ from charge.errors import ChargeError
 ENTRY_POINT_GROUP = "charge.methods"
 # Named by text, so that a method's libraries load only when it runs.
 BUILT_IN = {
+    "spark": "charge.methods.spark.method:Spark",
     "nearest": "charge.methods.nearest:Nearest",
     "3dgs": "charge.methods.static_gaussians:StaticGaussians",
     "4dgs": "charge.methods.hexplane_gaussians:HexplaneGaussians",

@@ -26,16 +26,18 @@ def reach(positions: np.ndarray) -> np.ndarray:
 
 
 def observe(clouds: Sequence[Cloud], renderings: Sequence[Rendering]) -> None:
-    """Add to each `pull` the size of a step's gradient in the image, whose half-sides are 1, and a count."""
+    for cloud, pull in zip(clouds, pull_of(renderings).split([len(c) for c in clouds]), strict=True):
+        cloud["pull"].add_(pull)
+
+
+def pull_of(renderings: Sequence[Rendering]) -> Tensor:
+    """(N, 2) the size of a step's gradient in the image, whose half-sides are 1, and whether it counts."""
     height, width = renderings[0].alpha.shape
     gradient_px, visible = renderings[0].position_gradient_px(), renderings[0].visible
     for rendering in renderings[1:]:
         gradient_px, visible = gradient_px + rendering.position_gradient_px(), visible | rendering.visible
     size = torch.hypot(gradient_px[:, 0] * (width / 2), gradient_px[:, 1] * (height / 2))
-    for cloud, pull in zip(
-        clouds, torch.stack([size, visible], 1).split([len(c) for c in clouds]), strict=True
-    ):
-        cloud["pull"].add_(pull)
+    return torch.stack([size, visible], 1)
 
 
 def control(

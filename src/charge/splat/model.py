@@ -19,7 +19,7 @@ from charge.splat.clip import Clip
 from charge.splat.conventions import colour_to_harmonic
 from charge.splat.frames import Frame, Frames
 from charge.splat.gaussians import Gaussians
-from charge.splat.initial.points import Points
+from charge.splat.initial.points import Points, initial_points
 from charge.splat.parameters import Cloud, Parameters
 from charge.splat.rasteriser import Rendering, rasterise
 from charge.splat.settings import Settings, decayed
@@ -109,6 +109,11 @@ class Model(Generic[OwnSettings]):
         count = min(settings.initial_instants or len(times_s), len(times_s))
         rows = farthest_points(np.array(times_s)[:, None], count)
         return [times_s[row] for row in rows]
+
+    @classmethod
+    def find_points(cls, views: Sequence[View], settings: Any) -> Points:
+        instants_s = cls.instants_to_match(sorted({view.time for view in views}), settings)
+        return initial_points(views, settings.initial_points, instants_s, settings.seed)
 
     def initialise(self, points: Points, views: Sequence[View]) -> None:
         self.cloud.tensors = self.initial_rows(points)

@@ -40,11 +40,14 @@ class Parameters:
                 self._adam_step(name, values, tensor.grad, rate * factor)
             tensor.grad = None
 
-    def _adam_step(self, name: str, values: Tensor, gradient: Tensor, rate: float) -> None:
+    def _state_of(self, name: str) -> dict[str, Tensor]:
         if name not in self._adam:
-            self._adam[name] = {moment: torch.zeros_like(values) for moment in _MOMENTS}
-            self._adam[name]["steps"] = values.new_zeros(())
-        state = self._adam[name]
+            self._adam[name] = {moment: torch.zeros_like(self[name]) for moment in _MOMENTS}
+            self._adam[name]["steps"] = self[name].new_zeros(())
+        return self._adam[name]
+
+    def _adam_step(self, name: str, values: Tensor, gradient: Tensor, rate: float) -> None:
+        state = self._state_of(name)
         lists: Any = [values], [gradient], [state["mean"]], [state["square"]], [], [state["steps"]]
         beta1, beta2 = _BETAS
         constants: Any = {"beta1": beta1, "beta2": beta2, "eps": _EPSILON, "weight_decay": 0.0}
@@ -73,6 +76,33 @@ class Parameters:
 
 class Cloud(Parameters):
     """Parameters whose tensors all have one row for each Gaussian."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__(tensors)
+        self.lent_rows = torch.empty(0, dtype=torch.int64)
+        self._lent: Parameters | None = None
+
+    def lend(self, rows: Tensor) -> dict[str, Tensor]:
+        """Copies of some rows, to which the next `step` is confined: it then costs nothing for the others."""
+        tensors = {
+            n: t.detach().index_select(0, rows).requires_grad_(t.requires_grad)
+            for n, t in self.tensors.items()
+        }
+        self.lent_rows, self._lent = rows, Parameters(tensors)
+        return tensors
+
+    def step(self, rates: Mapping[str, float | tuple[float, float]], factor: float = 1.0) -> None:
+        lent, self._lent, rows = self._lent, None, self.lent_rows
+        if lent is None:
+            return super().step(rates, factor)
+        for name in [name for name, tensor in lent.tensors.items() if tensor.grad is not None]:
+            state = self._state_of(name)
+            lent._adam[name] = state | {moment: state[moment].index_select(0, rows) for moment in _MOMENTS}
+        lent.step(rates, factor)
+        for name, state in lent._adam.items():
+            self[name].detach().index_copy_(0, rows, lent[name].detach())
+            for moment in _MOMENTS:
+                self._adam[name][moment].index_copy_(0, rows, state[moment])
 
     def __len__(self) -> int:
         return len(next(iter(self.tensors.values())))

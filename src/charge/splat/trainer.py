@@ -14,7 +14,6 @@ from charge.splat.clip import Clip
 from charge.splat.frames import Frame, Frames
 from charge.splat.gaussians import InvalidGaussiansError
 from charge.splat.initial.backdrop import backdrop
-from charge.splat.initial.points import Points, initial_points
 from charge.splat.loss import photometric_loss
 from charge.splat.model import Model
 from charge.splat.settings import Settings
@@ -31,11 +30,10 @@ class DivergedError(ChargeError):
 
 
 def new_model(kind: type[Model], settings: Settings, views: Sequence[View], device: torch.device) -> Model:
-    instants_s = kind.instants_to_match(sorted({view.time for view in views}), settings)
-    points = initial_points(views, settings.initial_points, instants_s, settings.seed)
+    points = kind.find_points(views, settings)
     model = kind(settings, Clip.of(views, points.near_depth_z), device)
     if settings.backdrop and model.clip.background is None:
-        points = Points.joined([points, backdrop(points, np.array(model.clip.origin))])
+        points = points.extended(backdrop(points, np.array(model.clip.origin)))
     model.initialise(points, views)
     return model
 

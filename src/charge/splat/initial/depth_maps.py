@@ -103,7 +103,7 @@ def matched_depth_map(
     height, width = np.max([source.rgb.shape[:2] for source in sources], axis=0)
     images = np.stack([_four_channels(source.rgb, height, width) for source in sources])
     # Rounded, so that the last digits of a pose, which depend on the world's origin, cannot steer the search.
-    warps = np.stack([_warp(camera, source.camera, nearest) for source in sources]).round(6)
+    warps = np.stack([warp_between(camera, source.camera, nearest) for source in sources]).round(6)
     own = _four_channels(picture.rgb, camera.height, camera.width)
     nearness, costs = match(own, images, warps, np.ascontiguousarray(wanted), picture.stride, seed)
     tolerance = 1 / (camera.K[0, 0] * float(np.mean(baselines)))
@@ -121,7 +121,7 @@ def _four_channels(rgb: np.ndarray, height: int, width: int) -> np.ndarray:
     return padded
 
 
-def _warp(camera: Camera, source: Camera, inverse_depth_unit: float) -> np.ndarray:
+def warp_between(camera: Camera, source: Camera, inverse_depth_unit: float) -> np.ndarray:
     index_from_pixel = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
     source_from_camera = (source.camera_from_world @ camera.world_from_camera)[:3]
     rays = source_from_camera[:, :3] @ np.linalg.inv(index_from_pixel @ camera.K)

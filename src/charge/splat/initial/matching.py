@@ -44,6 +44,11 @@ class Matcher:
             depth_map.changing = mask
         return maps
 
+    def changes(self, view: View, others_s: Sequence[float]) -> np.ndarray:
+        """On the grid of a view's map: where it differs from those instants."""
+        same = (self._times_s == view.time) & (self._positions == view.camera.position).all(axis=1)
+        return self._changes(int(same.argmax()), np.flatnonzero(np.isin(self._times_s, others_s)))
+
     def video(self) -> tuple[list[DepthMap], Stage]:
         """Maps throughout one camera's video. What moves in them is marked, and is not trusted."""
         group = np.arange(len(self._views))

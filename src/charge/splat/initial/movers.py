@@ -27,8 +27,10 @@ class Stage:
     ground_z: float | None  # the height of a level plane that fills a good part of the images
 
     @classmethod
-    def of(cls, maps: Sequence[DepthMap]) -> "Stage":
-        return cls(_focus([depth_map.picture.camera for depth_map in maps]), _ground_z(maps))
+    def of(cls, maps: Sequence[DepthMap], least_ground_share: float = _MIN_GROUND_SHARE) -> "Stage":
+        return cls(
+            _focus([depth_map.picture.camera for depth_map in maps]), _ground_z(maps, least_ground_share)
+        )
 
     def ground(self, camera: Camera, pixels: np.ndarray) -> np.ndarray:
         """Its inverse depth at pixels: 0 above the horizon, or if there is none."""
@@ -113,7 +115,7 @@ def _focus(cameras: Sequence[Camera]) -> np.ndarray | None:
     return point if np.max(errors) < _MAX_AIM_ERROR else None
 
 
-def _ground_z(maps: Sequence[DepthMap]) -> float | None:
+def _ground_z(maps: Sequence[DepthMap], least_share: float) -> float | None:
     """The height that most matches agree with."""
     parts = []
     for own in maps:
@@ -132,4 +134,4 @@ def _ground_z(maps: Sequence[DepthMap]) -> float | None:
         ),
         key=np.count_nonzero,
     )
-    return float(np.median(heights[agreeing])) if agreeing.sum() > _MIN_GROUND_SHARE * len(table) else None
+    return float(np.median(heights[agreeing])) if agreeing.sum() > least_share * len(table) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import numpy as np
 
@@ -28,15 +29,21 @@ class Points:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def select(self, rows: np.ndarray) -> "Points":
-        return Points(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def select(self, rows: np.ndarray) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @classmethod
-    def joined(cls, parts: Sequence["Points"]) -> "Points":
+    def joined(cls, parts: Sequence[Self]) -> Self:
         parts = parts or [
             cls(np.empty((0, 3)), np.empty((0, 3)), np.empty(0), np.empty(0), np.empty(0, bool))
         ]
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def extended(self, plain: "Points") -> Self:
+        """With more points, which are zero in any column that a subclass adds."""
+        columns = vars(self).items()
+        added = {name: getattr(plain, name, np.zeros(len(plain), own.dtype)) for name, own in columns}
+        return self.joined([self, type(self)(**added)])
 
     @property
     def is_seen(self) -> np.ndarray:
@@ -61,11 +68,11 @@ def initial_points(views: Sequence[View], count: int, instants_s: Sequence[float
     if not matcher.has_several_cameras(first_s):
         return _thinned(_from_video(matcher, instants_s), count, np.random.default_rng(seed))
     maps = matcher.instant(first_s, others_s, whole=True)
-    sky_z, stage = _SKY_DEPTHS * _near_depth_z(maps), Stage.of(maps)
-    parts = [_fused([fill_holes(depth_map, stage) for depth_map in maps], sky_z)]
+    sky_z, stage = sky_depth_z(maps), Stage.of(maps)
+    parts = [fused([fill_holes(depth_map, stage) for depth_map in maps], sky_z)]
     for time_s in others_s:
         maps = matcher.instant(time_s, [first_s], whole=False)
-        parts.append(_fused([replace(depth_map, wanted=depth_map.trusted) for depth_map in maps], sky_z))
+        parts.append(fused([replace(depth_map, wanted=depth_map.trusted) for depth_map in maps], sky_z))
     return _thinned(parts, count, np.random.default_rng(seed))
 
 
@@ -76,7 +83,7 @@ def _from_video(matcher: Matcher, instants_s: Sequence[float]) -> list[Points]:
     )
     backgrounds = [fill_holes(own, stage, repaint=own.changing) for own in maps]
     times_s = np.array([own.picture.view.time for own in maps])
-    parts = [_fused(backgrounds, _SKY_DEPTHS * near_z)]
+    parts = [fused(backgrounds, _SKY_DEPTHS * near_z)]
     parts[0].changing[:] = False
     for index in np.unique(np.abs(times_s[:, None] - instants_s).argmin(axis=0)):
         own, camera = maps[index], maps[index].picture.camera
@@ -85,8 +92,12 @@ def _from_video(matcher: Matcher, instants_s: Sequence[float]) -> list[Points]:
             own = replace(
                 own, inverse_depth=stage.place(backgrounds[index].inverse_depth, own.changing, camera, pixels)
             )
-        parts.append(_fused([replace(own, wanted=own.changing)], _SKY_DEPTHS * near_z))
+        parts.append(fused([replace(own, wanted=own.changing)], _SKY_DEPTHS * near_z))
     return parts
+
+
+def sky_depth_z(maps: Sequence[DepthMap]) -> float:
+    return _SKY_DEPTHS * _near_depth_z(maps)
 
 
 def _near_depth_z(maps: Sequence[DepthMap]) -> float:
@@ -101,7 +112,7 @@ def _near_depth_z(maps: Sequence[DepthMap]) -> float:
     return 1 / float(np.quantile(measured, 0.9))
 
 
-def _fused(maps: Sequence[DepthMap], sky_z: float) -> Points:
+def fused(maps: Sequence[DepthMap], sky_z: float) -> Points:
     maps, parts = [replace(own, inverse_depth=np.maximum(own.inverse_depth, 1 / sky_z)) for own in maps], []
     for own, keep in zip(maps, first_sightings(maps), strict=True):
         points = own.points()[keep]

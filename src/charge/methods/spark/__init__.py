@@ -1,0 +1,1 @@
+"""`spark`, this project's own method."""

@@ -1,0 +1,108 @@
+"""Spark's initial points: what stays, once, and what changes, at every key frame."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from charge.data.view import View
+from charge.methods.spark.depth import Sweep, on_every_pixel
+from charge.splat.initial.depth_maps import DepthMap
+from charge.splat.initial.fusion import fill_holes
+from charge.splat.initial.matching import Matcher
+from charge.splat.initial.movers import Stage
+from charge.splat.initial.points import Points, fused, initial_points, sky_depth_z
+
+if TYPE_CHECKING:
+    from charge.methods.spark.method import Spark
+
+_WITNESSES = 8  # key frames that decide whether a pixel ever changes
+
+
+@dataclass(frozen=True, eq=False)
+class Seeds(Points):
+    lasting: np.ndarray  # (N,): it changes, though not about its own instant
+    rivals: np.ndarray  # (N,): -1 or 1 for the two opinions on depth, or 0 for what has no rival
+
+    @classmethod
+    def of(cls, points: Points, rival: int = 0) -> "Seeds":
+        return cls(**vars(points), lasting=np.zeros(len(points), bool), rivals=np.full(len(points), rival))
+
+
+def seed_points(views: Sequence[View], settings: "Spark", keys_s: Sequence[float]) -> Seeds:
+    """The whole scene is taken from the first of `keys_s`."""
+    matcher = Matcher(views, settings.initial_points, settings.seed)
+    if views[0].background is not None or not matcher.has_several_cameras(keys_s[0]):
+        return Seeds.of(initial_points(views, settings.initial_points, keys_s, settings.seed))
+    rng = np.random.default_rng(settings.seed)
+    parts = [
+        seeds.select(np.sort(rng.permutation(np.flatnonzero(rows))[:most]))
+        for seeds in _of_each_key(matcher, keys_s, settings.rivals and not matcher.has_true_depth)
+        for rows, most in [
+            (~seeds.changing | seeds.lasting, settings.initial_points),
+            (seeds.changing & ~seeds.lasting, settings.initial_per_key),
+        ]
+    ]
+    return Seeds.joined(parts)
+
+
+def _of_each_key(matcher: Matcher, keys_s: Sequence[float], with_rival: bool) -> Iterator[Seeds]:
+    first_s, *others_s = keys_s
+    ordered_s = sorted(keys_s)
+
+    def beside(time_s: float) -> list[float]:
+        index = ordered_s.index(time_s)
+        return ordered_s[max(index - 1, 0) : index] + ordered_s[index + 1 : index + 2]
+
+    witnesses_s = others_s[:: len(others_s) // _WITNESSES + 1]
+    matched = matcher.instant(first_s, [*witnesses_s, *beside(first_s)], whole=True)
+    changes_now = [matcher.changes(own.picture.view, beside(first_s)) for own in matched]
+    sky_z, stage = sky_depth_z(matched), Stage.of(matched)
+
+    def whole(maps: Sequence[DepthMap], now: Sequence[np.ndarray], rival: int) -> Seeds:
+        seeds = Seeds.of(fused(maps, sky_z), rival)
+        brief = fused(
+            [replace(own, changing=mask) for own, mask in zip(maps, now, strict=True)], sky_z
+        ).changing
+        return replace(seeds, lasting=seeds.changing & ~brief)
+
+    def changed(maps: Sequence[DepthMap], rival: int) -> Seeds:
+        return Seeds.of(
+            fused([replace(own, wanted=own.trusted & own.changing) for own in maps], sky_z), rival
+        )
+
+    yield whole([fill_holes(own, stage) for own in matched], changes_now, int(with_rival))
+    if with_rival:
+        sweep = Sweep.of(matched)
+        swept = sweep.completed(sweep.completed([on_every_pixel(own) for own in matched]))
+        nows = [
+            on_every_pixel(replace(own, changing=now)) for own, now in zip(matched, changes_now, strict=True)
+        ]
+        yield whole(
+            [_no_nearer_than_beside(own, sweep.stage) for own in swept], [m.changing for m in nows], -1
+        )
+        earlier = {own.picture.view.camera_name: own for own in swept}
+    for time_s in others_s:
+        maps = matcher.instant(time_s, [first_s, *beside(time_s)], whole=False)
+        yield changed(maps, int(with_rival))
+        if with_rival:
+            fine = [
+                _with_unchanged(own, earlier.get(own.picture.view.camera_name))
+                for own in map(on_every_pixel, maps)
+            ]
+            yield changed(sweep.completed(fine), -1)
+
+
+def _no_nearer_than_beside(own: DepthMap, stage: Stage) -> DepthMap:
+    """An unconfirmed depth that is too near would float before other views."""
+    return replace(own, inverse_depth=np.minimum(own.inverse_depth, fill_holes(own, stage).inverse_depth))
+
+
+def _with_unchanged(own: DepthMap, earlier: DepthMap | None) -> DepthMap:
+    """A later map, with the first instant's depth wherever its camera still shows the same."""
+    if earlier is None or not own.picture.has_camera_of(earlier.picture):
+        return own
+    kept = earlier.trusted & ~own.picture.differs_from(earlier.picture)
+    inverse_depth = np.where(own.trusted, own.inverse_depth, earlier.inverse_depth)
+    return replace(own, inverse_depth=inverse_depth, trusted=own.trusted | kept)
