@@ -18,7 +18,7 @@ import psutil
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from loopback_cluster import LoopbackCluster
 
-RENDER = "banner", "--setup", "sparse", "--size", "256x108", "--samples", "8", "--frames", "0:8"
+RENDER = "banner", "--setup", "sparse", "--size", "256x108", "--samples", "8", "--frames", "0:12"
 SCORED_VIEWS = 1000
 
 

@@ -173,7 +173,7 @@ def test_a_translucent_render_goes_over_the_stated_background(tiny_scene, tiny_r
     assert result.notes[0].startswith("1 of 6 renders were translucent")
     from_memory = score(tiny_scene, lambda *_: np.array(translucent) / 255, background=(255, 128, 0))
     assert from_memory.views[0] == expected.views[0]
-    for background in ("grey", "256,0,0", "1,1,1", (1.0, 1.0, 1.0)):
+    for background in ("grey", "256,0,0", "1,1,1", 1, (1.0, 1.0, 1.0)):
         with pytest.raises(ChargeError, match="--background"):
             score(tiny_scene, tiny_renders, background=background)
 

@@ -13,7 +13,9 @@ from charge.data.files import write_atomically
 _BT709 = 1
 
 
-def write_mp4(path: Path, images: Iterable[np.ndarray], size: tuple[int, int], fps: int, quick: bool = False) -> None:
+def write_mp4(
+    path: Path, images: Iterable[np.ndarray], size: tuple[int, int], fps: int, quick: bool = False
+) -> None:
     """uint8 RGB images of one (width, height). An odd side gains a pixel, since players need even ones."""
     (width, height), file = size, io.BytesIO()
     with av.open(file, "w", format="mp4") as container:

@@ -28,7 +28,7 @@ def find_export(folder: Path) -> Path | None:
 def find_exported(folder: Path, export: Path, task: Task) -> tuple[dict[str, Path], ExportIndex]:
     index = _index_of(export, task)
     wanted = {view.name for view in task.test}
-    paths = {}
+    paths: dict[str, Path] = {}
     for output in index.outputs:
         if not wanted.isdisjoint(output.names):
             paths |= _find_output(_locate(folder, output, alone=len(index.outputs) == 1), output, task)

@@ -67,7 +67,8 @@ def parse_background(background: str | Iterable[int] | None) -> tuple[int, int, 
     """`black`, `white`, or three levels from 0 to 255, as numbers or as text with commas."""
     if background is None:
         return None
-    text = background.strip().lower() if isinstance(background, str) else ",".join(map(str, background))
+    parts = [background] if isinstance(background, str | int | float) else background
+    text = ",".join(map(str, parts)).strip().lower()
     match = re.fullmatch(r"(\d{1,3}), *(\d{1,3}), *(\d{1,3})", _BACKGROUNDS.get(text, text))
     if not match or max(map(int, match.groups())) > 255:
         raise ChargeError(f"--background {text!r} is not black, white or R,G,B with each from 0 to 255.")

@@ -11,7 +11,7 @@ from charge.report.site import write_report
 from charge.workflows.run import run
 
 _SHOT, _TASK = "robot", "dense"
-_METHODS = "nearest", "stg"
+_METHODS = "nearest", "spark"
 
 
 def demo(out: Path) -> tuple[list[Result], Path, Path]:

@@ -56,7 +56,7 @@ class Session:
         ]
         for thread in threads:
             thread.start()
-        self._dark.value = self._page.prefers_dark()
+        self._dark.value = self._page.prefers_dark()  # type: ignore[misc]
         for thread in threads:
             thread.join()
 
@@ -134,7 +134,7 @@ class Session:
         return self._exhibit.nearest_track(tracks, frame, np.array(eye))
 
     def _choose(self, track: Track) -> None:
-        self._camera.value = track.name
+        self._camera.value = track.name  # type: ignore[misc]
 
     def _move(self, to_overview: bool) -> None:
         if to_overview:

@@ -56,7 +56,7 @@ class Timeline:
 
     def show(self, frame: float) -> None:
         if monotonic() - self._dragged > SETTLE_S:  # or it would pull the slider out of the user's hand
-            self._slider.value = frame
+            self._slider.value = frame  # type: ignore[misc]
 
     # These are coroutines so that viser calls them in order, and not from its pool of threads.
 

@@ -18,6 +18,9 @@ PAPER_SCHEDULES = {
     "d-3dgs": (20_000, 1),
     "sc-gs": (90_000, 1),
     "mosca": (8000, 1),
+    "spark": (30_000, 1),
+    "spark/sparse": (15_000, 1),
+    "spark/mono": (15_000, 1),
 }
 STG_CHUNK_FRAMES = 50
 _QUICK_SCHEDULE, _OTHER_SCHEDULE = (6000, 1), (30_000, 1)
@@ -75,7 +78,11 @@ def download_cost(job: DownloadJob, source: Source) -> Cost:
 def _views_drawn(job: RunJob, frames: int) -> int:
     settings, is_quick = job.options["settings"], job.options["preset"] == "quick"
     usual = PAPER_SCHEDULES.get(job.method, _OTHER_SCHEDULE)
-    schedule = _QUICK_SCHEDULE if is_quick else PAPER_SCHEDULES.get(f"{job.method}/{job.task[:4]}", usual)
+    schedule = (
+        _QUICK_SCHEDULE
+        if is_quick
+        else PAPER_SCHEDULES.get(f"{job.method}/{job.task.partition('-')[0]}", usual)
+    )
     steps, batch = (
         int(settings[name]) if settings.get(name, "").isdecimal() else default
         for name, default in zip(("steps", "batch"), schedule, strict=True)

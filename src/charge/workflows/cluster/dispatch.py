@@ -105,7 +105,8 @@ class _Dispatch:
                 self._client.unsubscribe_topic(self._id)
 
     def _require_scheduler(self) -> None:
-        if self._client.status != "running" or self._client.scheduler_comm.comm.closed():
+        stream = self._client.scheduler_comm
+        if self._client.status != "running" or stream is None or stream.comm.closed():
             raise lost_scheduler() from None
 
     def _tell(self, name: str, state: str) -> None:
