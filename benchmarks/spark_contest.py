@@ -75,7 +75,8 @@ def plot(work, out):
         colour = "black" if is_ours else f"C{methods.index(run['method'])}"
         axes.plot(*np.transpose(run["curve"][1:]), color=colour, linewidth=1 + is_ours, label=run["method"])
         axes.set(title=f"{run['scene']}, {run['task']}", xlabel="Processor time (s)", ylabel="PSNR (dB)")
-        axes.legend(frameon=False, fontsize="small", loc="lower right")
+    lines = {line.get_label(): line for axes in grid.flat for line in axes.lines}
+    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=len(lines), frameon=False)
     figure.savefig(out, dpi=90)
 
 
@@ -100,7 +101,7 @@ def main(options):
         scores = [
             f"{run['psnr']:.2f}",
             f"{run['psnr_d']:.2f}",
-            f"{run.get('lpips', np.nan):.4f}",
+            f"{run['lpips']:.4f}" if "lpips" in run else "",
             f"{run['fit_s']:.0f} s",
         ]
         print("|", " | ".join(map(str, [*about.values(), *scores])), "|", flush=True)
