@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -99,3 +101,17 @@ def test_a_video_is_learnt(video_scene):
     method = fitted(video_scene, "mono", steps=250)
     errors = [np.abs(method.render(view.camera, view.time) - view.rgb() / 255).mean() for view in task.train]
     assert max(errors) < 0.03 and len(method.models[0].clouds[1]) > 0
+
+
+def test_points_that_recur_at_every_key_frame_keep_their_size(still_scene):
+    method = fitted(still_scene, steps=1)
+    (model,), views = method.models, charge.open_scene(still_scene).task("dense").train.for_method()
+    once = model.find_points(views, method)
+
+    def sizes(keys):
+        again = [replace(once, times_s=once.times_s + key, changing=~once.changing) for key in range(keys)]
+        model.initialise(once.joined(again), views)
+        return model.clouds[1]["log_scales"].detach()
+
+    assert sizes(30).median().item() == pytest.approx(sizes(3).median().item(), abs=0.01)
+    assert model.initial_rows(once.joined([once] * 5))["log_scales"].isfinite().all()

@@ -126,7 +126,8 @@ class Model(Generic[OwnSettings]):
         )
         # A stray point would otherwise start large enough to veil the image.
         seen, depths = points.is_seen, points.depths_z[points.is_seen] / self.clip.extent
-        spacing[seen] = np.clip(spacing[seen], 1e-5 * depths, 3 * np.median(spacing[seen] / depths) * depths)
+        spacing[seen] = np.minimum(spacing[seen], 3 * np.median(spacing[seen] / depths) * depths)
+        spacing[seen] = np.maximum(spacing[seen], 1e-5 * depths)  # even if most points coincide
         harmonics = np.zeros((count, (self.settings.degree + 1) ** 2, 3))
         harmonics[:, 0] = colour_to_harmonic(points.colours)
         reach = density.reach(positions)

@@ -27,6 +27,7 @@ _BACKDROP_LOGIT = 4.0
 _BACKDROP_GREYING = 0.7  # the share of the scene's mean colour, which is the safest guess for the unseen
 _GROWING_SHARE = 0.6
 _SHARED_OPACITY = 0.6  # of each rival, when both are drawn
+_KEYS_SIZED_TOGETHER, _FEWEST_SIZED = 3, 8
 _DRAWN = "positions", "reach", "quaternions", "log_scales", "opacity_logits", "harmonics", "rivals"
 
 
@@ -53,13 +54,9 @@ class SparkModel(Model["Spark"]):
 
     def initialise(self, points: Points, views: Sequence[View]) -> None:
         assert isinstance(points, Seeds)
-        # Each rival is sized by its own spacing, since it must cover the scene alone.
-        points = points.select(np.argsort(points.rivals * points.is_seen > 0, kind="stable"))
-        sets = [
-            self.initial_rows(points.select(rows))
-            for rows in (points.rivals <= 0, points.rivals > 0)
-            if rows.any()
-        ]
+        groups = _sizing_groups(points, is_video=len({view.camera_name for view in views}) == 1)
+        sets = [self.initial_rows(points.select(groups == group)) for group in np.unique(groups)]
+        points = points.select(np.argsort(groups, kind="stable"))
         rows = {name: torch.cat([part[name] for part in sets]) for name in sets[0]}
         rows["rivals"] = self.tensor(points.rivals)
 
@@ -160,3 +157,15 @@ class SparkModel(Model["Spark"]):
         keys = max(self.clip.frames / s.key_every, 1)
         for cloud, most in ((still, s.max_gaussians), (moving, int(s.max_per_key * keys))):
             density.control(cloud, s, self.step, min(most - len(cloud), int(s.growth * len(cloud))), self.rng)
+
+
+def _sizing_groups(seeds: Seeds, is_video: bool) -> np.ndarray:
+    """Points are sized by their spacing among those drawn with them: of one rival, and close in time.
+
+    Fixed cameras give the same places again at every key frame, which would leave no spacing at all.
+    """
+    keys = np.unique(seeds.times_s, return_inverse=True)[1]
+    periods = np.where(seeds.changing & (not is_video), keys, keys[0]) // _KEYS_SIZED_TOGETHER
+    groups = 2 * periods + (seeds.rivals > 0)
+    sizes = np.bincount(groups)
+    return np.where(sizes[groups] < _FEWEST_SIZED, sizes.argmax(), groups)
