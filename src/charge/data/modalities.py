@@ -1,6 +1,6 @@
 """Each per-view file: its name, its form on disk, and its array in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from charge.data.files import write_atomically
 from charge.data.images import encode_png, png_is_whole, read_ids, read_mask, read_picture, read_rgb
 from charge.data.npy import encode_npy, npy_is_whole, read_npy
 from charge.errors import ChargeError
+from charge.runtime.parallel import map_threaded
 
 SKY_DEPTH_M = 1e9  # Blender marks the sky with 1e10
 FLOW_STEP_PX = 2.0**-9
@@ -102,6 +103,13 @@ def write_modality(rgb_path: Path, name: str, array: np.ndarray) -> None:
         raise ValueError(f"{name} cannot have the shape {array.shape}")
     array = array.astype(modality.dtype, casting="same_kind", copy=False)
     write_atomically(modality_path(rgb_path, name), modality.encode(array))
+
+
+def write_numbered(folder: Path, images: Sequence[np.ndarray]) -> list[Path]:
+    """RGB images as files whose names sort in their order, for code that reads only files."""
+    paths = [folder / f"{index:05d}.png" for index in range(len(images))]
+    list(map_threaded(lambda job: write_modality(job[0], "rgb", job[1]), zip(paths, images, strict=True)))
+    return paths
 
 
 def is_whole(path: Path) -> bool:

@@ -40,6 +40,10 @@ class Scene:
     manifest: Manifest | None  # None for the official release
 
     @property
+    def name(self) -> str:
+        return Path(os.path.abspath(self.root)).name  # noqa: PTH100 (a link keeps its own name)
+
+    @property
     def fps(self) -> float:
         return self.manifest.fps if self.manifest else RELEASE_FPS
 

@@ -71,6 +71,11 @@ class Camera:
         x, y = pixels[..., 0], pixels[..., 1]
         return (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
 
+    def resized(self, width: int, height: int) -> "Camera":
+        """The same view on another grid of pixels."""
+        K = self.K * [[width / self.width], [height / self.height], [1]]
+        return replace(self, K=K, width=width, height=height)
+
     def downscaled(self, factor: int) -> "Camera":
         """The camera of an image reduced by whole blocks, after its last partial blocks are dropped."""
         K = self.K / np.array([[factor], [factor], [1.0]])

@@ -140,7 +140,7 @@ class Scorer:
         remarks = sum((Counter(part.remarks) for part in parts), Counter[str]())
         notes = [f"{count} of {len(rows)} renders {remark}." for remark, count in remarks.items()]
         return Result(
-            scene=Path(os.path.abspath(task.scene.root)).name,  # noqa: PTH100 (a link keeps its own name)
+            scene=task.scene.name,
             task=task.name,
             side_inputs=parts[0].side_inputs,
             summary=means(rows, self._keys),

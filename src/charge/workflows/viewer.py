@@ -46,7 +46,7 @@ def view(
     from charge.report.viewer.app import Viewer
 
     scene = scene if isinstance(scene, Scene) else open_scene(scene)
-    title = Path(os.path.abspath(scene.root)).name  # noqa: PTH100 (a link keeps its own name)
+    title = scene.name
     with ExitStack() as resources:
         if run is None:
             tasks, made = _tasks(scene, task), None

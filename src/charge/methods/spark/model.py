@@ -120,7 +120,7 @@ class SparkModel(Model["Spark"]):
     ) -> tuple[Tensor, Rendering]:
         """Blending at a pixel's centre alone gets the share of each side of an edge wrong."""
         n, degree = self.settings.supersample, self.degree(gaussians)
-        fine = replace(camera, K=camera.K * [[n], [n], [1]], width=n * camera.width, height=n * camera.height)
+        fine = camera.resized(n * camera.width, n * camera.height)
         rendering = rasterise(
             gaussians, fine, degree=degree, background=self.behind(background), with_depth=False, **self.blur
         )

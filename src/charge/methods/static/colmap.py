@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from charge.data.modalities import write_modality
+from charge.data.modalities import write_numbered
 from charge.data.predictions import Prediction
 from charge.data.splats import Splats
 from charge.data.transforms import read_transforms, write_transforms
@@ -61,8 +61,7 @@ class Colmap(Splatting):
                     notify(f"{str(error).partition('. ')[0]}. This instant has no depth and no Gaussians.")
                 return replace(cameras, depth=depths_z, gaussians=Splats.none())
         for row, view in zip(rows, views, strict=True):
-            K = view.camera.K * [[width / view.camera.width], [height / view.camera.height], [1]]
-            depths_z[row] = self.render_depth(replace(view.camera, K=K, width=width, height=height), 0)
+            depths_z[row] = self.render_depth(view.camera.resized(width, height), 0)
         # Beyond what was triangulated, depth is a guess, and a wild one would spoil the fit of the rest.
         depths_z = depths_z.clip(max=farthest_z)
         return replace(cameras, depth=depths_z, gaussians=as_splats(self.gaussians(0)))
@@ -70,9 +69,7 @@ class Colmap(Splatting):
     @contextmanager
     def _reconstructed(self, images: Sequence[np.ndarray]) -> Iterator[tuple[Prediction, float, list[Path]]]:
         with tempfile.TemporaryDirectory(prefix="charge-") as name:
-            paths = [Path(name) / "images" / f"{index:05d}.png" for index in range(len(images))]
-            for path, image in zip(paths, images, strict=True):
-                write_modality(path, "rgb", image)
+            paths = write_numbered(Path(name) / "images", images)
             one_lens = len({image.shape for image in images}) == 1
             yield *recover_cameras(paths, one_lens, self.features, self.seed), paths
 

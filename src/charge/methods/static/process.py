@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from charge.data.modalities import write_modality
+from charge.data.modalities import write_numbered
 from charge.errors import ChargeError
 from charge.methods.static.installation import Installation, Release
-from charge.runtime.parallel import map_threaded
 from charge.runtime.piped import PipedProcess
 
 _SCRIPT = Path(__file__).with_name("worker") / "main.py"
@@ -50,12 +49,7 @@ class ModelProcess(PipedProcess):
     ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """The network's outputs as they are, and what it used. The makers' loaders read images from files."""
         with tempfile.TemporaryDirectory(dir=self.scratch) as name:
-            paths = [Path(name) / f"{index:05d}.png" for index in range(len(images))]
-            list(
-                map_threaded(
-                    lambda job: write_modality(job[0], "rgb", job[1]), zip(paths, images, strict=True)
-                )
-            )
+            paths = write_numbered(Path(name), images)
             out = Path(name) / "outputs.npz"
             usage = self.call("predict", paths=list(map(str, paths)), out=str(out), cameras_only=cameras_only)
             with np.load(out, allow_pickle=False) as file:

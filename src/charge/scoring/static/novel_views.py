@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -79,8 +78,7 @@ class NovelViews:
         background, (height, width) = self._rules.background, truth.shape[:2]
         image = np.zeros(truth.shape, np.float32)
         if camera:
-            K = camera.K * [[width / camera.width], [height / camera.height], [1]]
-            image = drawing.draw(replace(camera, K=K, width=width, height=height), background)
+            image = drawing.draw(camera.resized(width, height), background)
         if background:
             image[~image.any(axis=2)] = background
         return to_uint8(image) if self._rules.images == "8-bit" else image

@@ -193,7 +193,7 @@ class StaticScorer:
         task, rules = self._task, self._rules
         lpips = self.novel_views.lpips if views else None
         return StaticResult(
-            scene=Path(os.path.abspath(task.scene.root)).name,  # noqa: PTH100 (a link keeps its own name)
+            scene=task.scene.name,
             task=task.name,
             summary=means(rows, [key for key in STATIC_KEYS if key in rows[0]]),
             failures=dict(failures),

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from charge.scoring.cost import scoring_s
+from charge.scoring.static.rules import Rules
 from charge.workflows.bench.jobs import DownloadJob, RunJob
 from charge.workflows.bench.scenes import Extent, Source
 from charge.workflows.cluster.capacity import Grant
@@ -25,7 +26,6 @@ PAPER_SCHEDULES = {
 STG_CHUNK_FRAMES = 50
 _QUICK_SCHEDULE, _OTHER_SCHEDULE = (6000, 1), (30_000, 1)
 _STARTING_S = 3.0
-_STATIC_FRAME_STEP = 20
 _STATIC_VIEW_CORE_S, _STATIC_VIEW_GPU_S = 20.0, 0.5
 _DOWNLOAD_BYTES_PER_S = 50e6
 _MODEL_BYTES = {"quick": 10e6, "paper": 300e6}
@@ -48,7 +48,7 @@ def run_cost(job: RunJob, extent: Extent, grant: Grant) -> Cost:
     step_s = 0.006 + 0.008 * megapixels if gpu else (0.022 + 0.25 * megapixels) / grant.cores
     model_bytes = _MODEL_BYTES.get(options["preset"], _MODEL_BYTES["paper"])
     if job.static:
-        instants = max(1, frames // _STATIC_FRAME_STEP)
+        instants = len(Rules().positions(frames))
         test_views = 2 * instants * extent.test_cameras  # NVS and NVS†
         view_s = _STATIC_VIEW_GPU_S if gpu else _STATIC_VIEW_CORE_S / grant.cores
         own_s = instants * (2 * extent.train_cameras + extent.test_cameras) * view_s
