@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 import charge
 from charge.cli import options
+from charge.methods.registry import BUILT_IN
 
 PresetOption = Annotated[str, Option("--preset", metavar="NAME", help="quick or paper.")]
 SettingsOption = Annotated[
@@ -24,8 +25,7 @@ def run(
         str,
         Argument(
             metavar="METHOD",
-            help="spark, nearest, 3dgs, 4dgs, stg, ex4dgs, d-3dgs, sc-gs, mosca, "
-            "an installed plug-in, or package.module:Class.",
+            help=f"{', '.join(BUILT_IN)}, an installed plug-in, or package.module:Class.",
         ),
     ],
     scene: options.SceneArgument,
@@ -43,6 +43,9 @@ def run(
             show_default=False,
         ),
     ] = "",
+    keep_model: Annotated[
+        bool, Option("--keep-model", help="Go on with the saved model although a plug-in's code has changed.")
+    ] = False,
     metrics: options.MetricsOption = options.ALL_METRICS,
     frames: options.FramesOption = None,
     downscale: options.DownscaleOption = 1,
@@ -63,6 +66,7 @@ def run(
             settings=options.parse_settings(settings or []),
             seed=seed,
             side_inputs=side_inputs,
+            keep_model=keep_model,
             frames=options.parse_frames(frames),
             downscale=downscale,
             metrics=metrics,

@@ -9,6 +9,7 @@ from typer import Argument, Option
 import charge
 from charge.cli import options
 from charge.cli.run import PresetOption, SeedOption, SettingsOption, stdout_to_stderr
+from charge.methods.static.registry import BUILT_IN
 from charge.scoring.static.rules import PROTOCOLS, VIEW_METRICS
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def run_static(
         str,
         Argument(
             metavar="MODEL",
-            help="vggt, pi3, anysplat, worldmirror, colmap, an installed plug-in, or package.module:Class.",
+            help=f"{', '.join(BUILT_IN)}, an installed plug-in, or package.module:Class.",
         ),
     ],
     scene: options.SceneArgument,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from charge.geometry.camera import Camera
 class Method(Protocol):
     """The constructor's keyword arguments are the method's settings; one named `seed` receives the seed.
 
-    An optional class attribute `presets` maps `quick` and `paper` to values for those settings.
+    An optional class attribute `presets` maps `quick` and `paper` to values for those settings. An
+    optional `expected_fit_s(train)` lets a run say how long it will take.
     """
 
     def fit(self, train: Sequence[View]) -> None:
@@ -40,3 +41,9 @@ class Checkpointing(Protocol):
     def checkpoint_to(self, folder: Path, written: Callable[[], None]) -> None:
         """Called before `fit`, which then continues from what is in `folder`, and calls `written` after each
         checkpoint that it leaves there."""
+
+
+def load_model(model: Any, folder: Path) -> Any:
+    """The loaded model. A `load` that is a class method returns a new one, and leaves `model` untrained."""
+    returned = model.load(folder)
+    return returned if isinstance(returned, type(model)) else model

@@ -16,6 +16,9 @@ _TIE_TOLERANCE = 1e-6
 class Nearest:
     """The nearest in time, then in position, then in viewing direction, and then the first in the task."""
 
+    def expected_fit_s(self, train: Sequence[View]) -> float:
+        return 0.0
+
     def fit(self, train: Sequence[View]) -> None:
         self._train = train
         self._times_s = np.array([view.time for view in train])

@@ -14,11 +14,14 @@ from charge.data.transforms import read_transforms
 from charge.errors import ChargeError
 from charge.geometry import paths
 from charge.geometry.camera import Camera
-from charge.methods.registry import find_method, require_method
+from charge.methods.finding import name_of
+from charge.methods.interface import Resumable, load_model
+from charge.methods.registry import find_method
+from charge.methods.settings import restored_settings
 from charge.metrics.image import to_uint8
 from charge.runtime.progress import progress
 from charge.scoring.renders import as_array
-from charge.workflows.run_record import MODEL_NAME, RECORD_NAME, RunRecord, read_record
+from charge.workflows.run_record import MODEL_NAME, RunRecord, read_record
 
 _VIDEO_FPS = 30
 _MAX_VIDEO_S = 3600
@@ -108,8 +111,8 @@ def load_run(
 
     A run by `package.module:Class` needs that as `method` again: a folder never chooses what is imported.
     """
-    root = Path(folder)
-    record = read_run(root)
+    root = Path(folder).absolute()
+    record = read_record(root)
     if not (root / MODEL_NAME).is_dir():
         raise ChargeError(
             f"{root} holds no model: its run is unfinished, or {record.method.name} saves none. "
@@ -120,20 +123,13 @@ def load_run(
             f"{root} was made by a plug-in. If you trust it, add --method {record.method.name}."
         )
     method = method or record.method.name
-    kind = find_method(method) if isinstance(method, str) else require_method(method, str(method))
-    settings = dict(record.method.settings)
-    if "device" in settings:  # the machine that trained it may have had another
-        del settings["device"]
-        settings |= {"device": device} if device else {}
-    model = kind(**settings)
-    model.load(root / MODEL_NAME)
-    return TrainedRun(record, model)
-
-
-def read_run(root: Path) -> RunRecord:
-    if not (root / RECORD_NAME).exists():
-        raise ChargeError(f"{root} has no {RECORD_NAME}. Name the folder that charge run's --out named.")
-    return read_record(root)
+    kind = find_method(method)
+    if not issubclass(kind, Resumable):
+        raise ChargeError(
+            f"{name_of(method)} loads no model, and {root} was made by {record.method.name}. Name that."
+        )
+    model = kind(**restored_settings(kind, record.method.settings, device))
+    return TrainedRun(record, load_model(model, root / MODEL_NAME))
 
 
 def _require_suffix(path: Path, suffix: str) -> None:

@@ -19,8 +19,8 @@ from charge.errors import ChargeError
 from charge.geometry.camera import Camera
 from charge.report.viewer.exhibit import Exhibit, Reconstruction
 from charge.runtime.progress import notify
-from charge.workflows.run_record import MODEL_NAME, RunRecord
-from charge.workflows.trained import load_run, read_run
+from charge.workflows.run_record import MODEL_NAME, RunRecord, read_record
+from charge.workflows.trained import load_run
 
 if TYPE_CHECKING:
     from charge.report.viewer.app import Viewer
@@ -51,7 +51,7 @@ def view(
         if run is None:
             tasks, made = _tasks(scene, task), None
         else:
-            record = read_run(Path(run))
+            record = read_record(Path(run))
             tasks = [_task_of_run(scene, Path(run), record, task)]
             made = _reconstruction(Path(run), record, method, device, resources)
             title = f"{title} · {record.task} · {made.name}"

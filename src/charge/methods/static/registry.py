@@ -1,9 +1,7 @@
-"""Finding a static model: built in, installed as an entry point, or named as `package.module:Class`."""
+"""The built-in static models."""
 
-from charge.errors import ChargeError
-from charge.methods.registry import find_class
+from charge.methods.finding import find_class
 
-ENTRY_POINT_GROUP = "charge.static_models"
 BUILT_IN = {
     "vggt": "charge.methods.static.feed_forward:Vggt",
     "pi3": "charge.methods.static.feed_forward:Pi3",
@@ -13,11 +11,5 @@ BUILT_IN = {
 }
 
 
-def find_model(name: str) -> type:
-    return require_model(find_class(name, BUILT_IN, ENTRY_POINT_GROUP, "static model"), name)
-
-
-def require_model(found: object, name: str) -> type:
-    if not (isinstance(found, type) and callable(getattr(found, "predict", None))):
-        raise ChargeError(f"{name} is not a static model. Name a class with predict(images).")
-    return found
+def find_model(model: str | type) -> type:
+    return find_class(model, BUILT_IN, "charge.static_models", "static model", ("predict(images)",))

@@ -1,7 +1,9 @@
 """One network's weights and device, for as many predictions as are asked."""
 
 import hashlib
+import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -94,8 +96,10 @@ def _require_loaded(model: Any, path: Path) -> None:
 
 
 def _peak_memory_mb() -> "float | None":
+    """Since the last call, so that a task with few views does not inherit the peak of one with many."""
     if sys.platform != "linux":
         return None
-    import resource
-
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6, 1)
+    found = re.search(rb"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_bytes())
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+    return round(int(found[1]) * 1024 / 1e6, 1) if found else None
