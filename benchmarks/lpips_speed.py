@@ -25,7 +25,7 @@ import torch
 from PIL import Image
 
 from charge.metrics.lpips import Lpips
-from charge.metrics.lpips_weights import VGG16, load_backbone
+from charge.metrics.lpips.weights import VGG16, load_backbone
 from charge.runtime.parallel import map_threaded
 
 Pair = tuple[Path, Path]

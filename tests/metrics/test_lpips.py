@@ -15,9 +15,8 @@ from torchmetrics.functional.image import lpips as reference_module
 
 from charge.errors import ChargeError
 from charge.metrics import lpips as lpips_module
-from charge.metrics import lpips_convolutions
-from charge.metrics.lpips import Lpips
-from charge.metrics.lpips_weights import ALEXNET, VGG16, load_backbone, load_linear_layers
+from charge.metrics.lpips import Lpips, on_cpu, on_torch
+from charge.metrics.lpips.weights import ALEXNET, VGG16, load_backbone, load_linear_layers
 from charge.runtime.parallel import map_threaded
 
 # A machine with no network can name a folder of VGG-16's weights.
@@ -72,16 +71,13 @@ def save_features(features, folder):
     save_file(features.state_dict(prefix="features."), folder / "model.safetensors")
 
 
-@pytest.fixture(scope="module", params=["ncnn", "torch", pytest.param("cuda", marks=needs_cuda)])
+@pytest.fixture(scope="module", params=["numba", "torch", pytest.param("cuda", marks=needs_cuda)])
 def build(request):
-    if request.param == "ncnn":
-        pytest.importorskip("ncnn")
-
     @cache
     def build(variant="vgg", weights=VGG_WEIGHTS):
         with pytest.MonkeyPatch.context() as patch:
             if request.param == "torch":
-                patch.setattr(lpips_convolutions, "_import_ncnn", lambda: None)
+                patch.setattr(lpips_module, "_runner", on_torch.TorchNetwork)
             return Lpips(variant, weights, "cuda" if request.param == "cuda" else "cpu")
 
     return build
@@ -93,12 +89,37 @@ def test_vgg_matches_the_reference(build, shape):
     assert build()(*pair) == pytest.approx(reference("vgg", *pair), abs=2e-6)
 
 
-@pytest.mark.parametrize("strip_values", [1, 30_000])
-def test_strips_do_not_change_the_score(build, monkeypatch, strip_values):
-    monkeypatch.setattr(lpips_module, "_STRIP_VALUES_CPU", strip_values)
-    monkeypatch.setattr(lpips_module, "_STRIP_VALUES_GPU", strip_values)
-    pair = image_pair(151, 35)
+@pytest.mark.parametrize(("strip_values", "step_tiles"), [(1, 1), (30_000, 40)])
+def test_strips_and_steps_do_not_change_the_score(build, monkeypatch, strip_values, step_tiles):
+    monkeypatch.setattr(on_torch, "_STRIP_VALUES", strip_values)
+    monkeypatch.setattr(on_cpu, "_TILES_A_STEP", step_tiles)
+    pair = image_pair(215, 35)
     assert build()(*pair) == pytest.approx(reference("vgg", *pair), abs=2e-6)
+
+
+def test_several_renders_score_as_each_does_alone(build):
+    truth, render = image_pair(45, 70)
+    renders = [render, truth, render[::-1], 255 - truth]
+    alone = [build()(truth, each) for each in renders]
+    assert build().of_each(truth, renders) == pytest.approx(alone, abs=1e-7)
+
+
+def test_the_number_of_cores_changes_no_bit(monkeypatch):
+    pair, scores = image_pair(70, 331), set()
+    monkeypatch.setattr(on_cpu, "_FEWEST_COLUMNS", 0)
+    monkeypatch.setattr(on_cpu, "_COLUMNS_A_CORE", 300)  # so that some must wait
+    for cores in (1, 5):
+        monkeypatch.setattr(on_cpu, "usable_cores", lambda cores=cores: cores)
+        lpips = Lpips(weights=VGG_WEIGHTS, device="cpu")
+        scores |= set(map_threaded(lambda each: each(*pair), [lpips] * 3, threads=3))
+    assert len(scores) == 1
+
+
+def test_floats_are_not_rounded(build):
+    truth, render = image_pair(32, 40)
+    truth, render = truth * 0.9, truth * 0.9 + np.sign(render - truth.astype(float)) * 0.4
+    expected = reference("vgg", truth, render)
+    assert build().of_floats(truth.clip(0) / 255, render / 255) == pytest.approx(expected, rel=1e-2)
 
 
 def test_flat_images_match_the_reference(build):

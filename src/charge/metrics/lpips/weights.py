@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -12,6 +12,9 @@ from safetensors.numpy import load_file
 from charge.errors import ChargeError
 from charge.runtime.progress import notify
 
+NORM_EPSILON = 1e-10  # added to a feature vector's length before dividing by it
+_INPUT_SHIFT = np.array([-0.030, -0.088, -0.188])
+_INPUT_SCALE = np.array([0.458, 0.448, 0.450])
 _FILE_NAME = "model.safetensors"
 
 
@@ -61,6 +64,8 @@ ALEXNET = Backbone(
     pools_px=(3, 3, 0, 0, 0),
     min_side_px=31,
 )
+# The backbone, and the value that black maps to. The 3D Gaussian Splatting code passes [0, 1] unscaled.
+_VARIANTS = {"vgg": (VGG16, -1), "vgg-unscaled": (VGG16, 0), "alex": (ALEXNET, -1)}
 
 
 class Layer(NamedTuple):
@@ -69,9 +74,39 @@ class Layer(NamedTuple):
     bias: np.ndarray
 
 
+@dataclass(frozen=True)
+class Network:
+    backbone: Backbone
+    input_gain: np.ndarray  # (3,): the first layer's input is level × gain + offset
+    input_offset: np.ndarray
+    stages: list[list[Layer]]
+    channel_weights: list[np.ndarray]  # for each stage
+    description: dict[str, Any]  # for a result
+
+
+def load_network(variant: str, location: Path | None) -> Network:
+    if variant not in _VARIANTS:
+        raise ChargeError(f"There is no LPIPS variant {variant!r}. Choose from {', '.join(_VARIANTS)}.")
+    backbone, black = _VARIANTS[variant]
+    stages, checksum = load_backbone(backbone, location)
+    return Network(
+        backbone,
+        input_gain=((1 - black) / 255 / _INPUT_SCALE).astype(np.float32),
+        input_offset=((black - _INPUT_SHIFT) / _INPUT_SCALE).astype(np.float32),
+        stages=stages,
+        channel_weights=load_linear_layers(backbone),
+        description={
+            "backbone": backbone.name,
+            "version": "0.1",
+            "input_range": [black, 1],
+            "checksum": f"sha256:{checksum}",
+        },
+    )
+
+
 def load_linear_layers(backbone: Backbone) -> list[np.ndarray]:
-    """LPIPS v0.1's weight for each channel of each stage. `lpips_linear/LICENSE` credits their authors."""
-    tensors = load_file(Path(__file__).with_name("lpips_linear") / "v0.1.safetensors")
+    """LPIPS v0.1's weight for each channel of each stage. `linear/LICENSE` credits their authors."""
+    tensors = load_file(Path(__file__).with_name("linear") / "v0.1.safetensors")
     return [tensors[f"{backbone.name}.{stage}"] for stage in range(len(backbone.stages))]
 
 
