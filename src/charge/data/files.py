@@ -19,6 +19,12 @@ T = TypeVar("T")
 
 LOCK_NAME = ".charge-lock"
 _PARTIAL_SUFFIX = ".charge-partial"
+_SYSTEM_FILES = "Thumbs.db", "desktop.ini"
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """Without hidden entries and those that a file manager leaves behind. Empty if the folder is absent."""
+    return sorted(path for path in folder.glob("[!.]*") if path.name not in _SYSTEM_FILES)
 
 
 def require_writable(path: Path) -> None:

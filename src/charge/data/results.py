@@ -21,7 +21,7 @@ class Protocol(msgspec.Struct, kw_only=True):
     lpips: str
     metrics: list[str]
     image_sizes: list[tuple[int, int]]  # (width, height), as scored
-    view_set: str  # a hash of the test views' names, frames and cameras
+    view_set: str  # a hash of the test views' names, frames and cameras, and of how they were rendered
     train_view_set: str
     lpips_network: dict[str, Any] | None = None
 
@@ -79,6 +79,7 @@ class Result(msgspec.Struct, kw_only=True):
     format_version: int = RESULT_FORMAT_VERSION
     scene: str
     task: str
+    data_set: str = ""  # the format that an imported scene came from
     method: MethodRun | None = None  # None for renders that were made elsewhere
     side_inputs: list[str] = []  # of those, as far as their export tells; a run's are in `method`
     summary: dict[str, float | None]  # means over the views where the metric is not null

@@ -76,12 +76,7 @@ class Scene:
                 "A test view must not be trained on: remove it from one of them."
             )
         stored = sorted({*train.frames.tolist(), *test.frames.tolist()})
-        chosen = sorted(stored[frames or slice(None)])
-        if not chosen:
-            raise ChargeError(
-                f"--frames selects none of the {len(stored)} frames of {name} in {self.root}. "
-                f"It counts positions from 0, not frame ids: choose within 0:{len(stored)}."
-            )
+        chosen = choose_frames(stored, frames, f"{name} in {self.root}")
         shortest_side = min(int(side.sizes.min()) for side in (train, test) if len(side))
         if not 1 <= downscale <= shortest_side:
             raise ChargeError(f"--downscale is {downscale}. For {self.root}, choose 1 to {shortest_side}.")
@@ -107,6 +102,15 @@ class Scene:
         else:
             remedy = "Render or download that setup."
         return ChargeError(f"{missing} is missing, so there is no task {name}. {remedy} {choice}")
+
+
+def choose_frames(stored: list[int], positions: slice | None, where: str) -> list[int]:
+    if not (chosen := sorted(stored[positions or slice(None)])):
+        raise ChargeError(
+            f"--frames selects none of the {len(stored)} frames of {where}. "
+            f"It counts positions from 0, not frame ids: choose within 0:{len(stored)}."
+        )
+    return chosen
 
 
 def open_scene(path: str | os.PathLike[str]) -> Scene:

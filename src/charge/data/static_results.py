@@ -36,6 +36,7 @@ class StaticResult(msgspec.Struct, kw_only=True):
     benchmark: Literal["static"] = "static"  # a dynamic result has no such field
     scene: str
     task: str
+    data_set: str = ""  # the format that an imported scene came from
     method: MethodRun | None = None  # None for predictions that were made elsewhere
     summary: dict[str, float | None]  # means over the instants. What was not predicted has no key
     failures: dict[str, int]  # each kind of failure, all of which count against the means

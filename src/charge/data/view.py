@@ -189,6 +189,12 @@ class Views(Sequence[View]):
         return sorted(set(self._transforms.frames.tolist()))
 
     @property
+    def times_s(self) -> dict[int, float]:
+        """Each frame's time, in the frames' order."""
+        frames, rows = np.unique(self._transforms.frames, return_index=True)
+        return {frame: self[row].time for frame, row in zip(frames.tolist(), rows.tolist(), strict=True)}
+
+    @property
     def image_sizes(self) -> list[tuple[int, int]]:
         """Each (width, height) that occurs."""
         return sorted({(w, h) for w, h in (self._transforms.sizes // self._source.downscale).tolist()})

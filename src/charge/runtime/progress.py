@@ -1,6 +1,6 @@
 """Progress and notices, always on stderr, so that stdout holds nothing but a command's result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from time import monotonic
 
@@ -23,6 +23,11 @@ def describe_duration(seconds: float) -> str:
         if seconds >= 2 * unit_s:
             return f"{seconds / unit_s:.0f} {unit}"
     return f"{max(seconds, 1):.0f} s"
+
+
+def list_some(names: Sequence[str], most: int = 6) -> str:
+    more = len(names) - most
+    return (", ".join(names[:most]) or "nothing") + (f" and {more} more" if more > 0 else "")
 
 
 @contextmanager

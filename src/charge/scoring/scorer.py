@@ -142,6 +142,7 @@ class Scorer:
         return Result(
             scene=task.scene.name,
             task=task.name,
+            data_set=task.scene.imported.format if task.scene.imported else "",
             side_inputs=parts[0].side_inputs,
             summary=means(rows, self._keys),
             null_views={key: sum(row[key] is None for row in rows) for key in self._keys},
