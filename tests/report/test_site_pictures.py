@@ -20,7 +20,7 @@ from charge.data.files import write_json
 from charge.data.manifest import Manifest, write_manifest
 from charge.data.modalities import write_modality
 from charge.report.pictures import modality_tiles
-from charge.report.site import selection
+from charge.report.site import budget
 from charge.report.site.images import ERROR_COLOURS
 
 PATCH = np.s_[8:18, 36:48]
@@ -155,7 +155,7 @@ def test_a_static_run_shows_its_novel_views(work, tmp_path):
 
 @pytest.mark.parametrize(("pictures", "views", "videos"), [("auto", 2, 0), ("all", 3, 1)])
 def test_a_large_report_shows_less_unless_all_is_asked(work, tmp_path, monkeypatch, pictures, views, videos):
-    monkeypatch.setattr(selection, "_BUDGET_PIXELS", 1)
+    monkeypatch.setattr(budget, "_BUDGET_PIXELS", 1)
     charge.write_report(work, tmp_path, pictures=pictures)
     assert min(len(views_of(tmp_path)), 3) == views and len(list(tmp_path.rglob("*.mp4"))) == videos
 
@@ -242,9 +242,8 @@ def test_the_site_can_be_hosted_under_any_path(visit, site):
         try:
             page = visit("index.html", f"http://127.0.0.1:{server.server_port}/site")
             page.get_by_role("link", name="Full size").click()
-            page.wait_for_function(
-                "document.querySelectorAll('.crop').length == 3 && !!document.querySelector('.jump')"
-            )
+            page.wait_for_url("**/compare/*")
+            page.wait_for_function("document.querySelectorAll('.crop').length == 3")
             assert page.locator("h1").inner_text().startswith("scene")
         finally:
             server.shutdown()

@@ -132,6 +132,35 @@ def test_holes_are_shown_and_unrank_their_method_until_filled(runs, report):
     assert fields(report(), "status", "psnr") == [("ranked", "31.0"), ("ranked", "20.0")]
 
 
+def test_a_labelled_run_neither_fills_nor_suffers_its_namesakes_hole(runs, report):
+    write_result(runs, "m:A", psnr=20.0, file="s1/dense/m.A/seed-0/result.json")
+    write_result(runs, "m:A", psnr=22.0, seed=1, file="s1/dense/m.A/seed-1/result.json")
+    write_result(
+        runs, "m:A", psnr=30.0, run={"settings": {"k": 9}}, file="s1/dense/m.A+big/seed-0/result.json"
+    )
+    rows = report(holes=[Hole("m:A+big", "s1", "dense", 1, "The loss was NaN.")])
+    assert fields(rows, "method", "status", "psnr") == [
+        ("m:A", "ranked", "21.0"),
+        ("m:A+big", "incomplete", "30.0"),
+    ]
+
+
+def test_a_hole_unranks_its_method_under_the_protocol_that_it_ran_with(runs, report):
+    for method in "ab":
+        write_result(runs, method)
+    write_result(runs, "c", protocol={"id": "p2"})
+    rows = report(holes=[Hole("c", "s1", "dense", 1, "Out of memory.")])
+    assert fields(rows, "method", "status")[2:] == [("c", "incomplete")]
+
+
+def test_a_holes_reason_gives_away_no_folder(runs, report, tmp_path):
+    write_result(runs)
+    reason = r"runs/s1/dense failed: '/home/zoe/x/a.png' and C:\Users\zoe\b.png, at https://host/a/b/c"
+    report(holes=[Hole("a", "s1", "dense", 1, reason)])
+    assert "runs/s1/dense failed: '…/a.png' and …/b.png, at https://host/a/b/c" in report.text
+    assert not any(b"zoe" in path.read_bytes() for path in (tmp_path / "site").rglob("*.*"))
+
+
 def test_a_report_of_holes_alone(tmp_path):
     holes = [Hole("a", "s1", "sparse-3", 0, "No GPU."), Hole("vggt", "s1", "dense", 0, "No weights.", True)]
     page = charge.write_report([], tmp_path, holes=holes).read_text()
@@ -172,6 +201,30 @@ def test_a_copy_or_a_second_scoring_is_not_another_seed(runs, report):
     write_result(runs, scores={"psnr": 20.0})
     write_result(runs, scores={"psnr": 20.00001})
     assert fields(report(), "runs", "psnr", "psnr_ci95", "lpips") == [("1", "20.0", "", "0.05")]
+
+
+def test_metrics_that_were_scored_one_at_a_time_share_a_row(runs, report):
+    theirs = {"renders_path": "/x/theirs"}
+    write_result(runs, None, scores={"psnr": 20.0, "ssim": 0.5}, provenance=theirs)
+    write_result(runs, None, scores={"lpips": 0.25}, provenance=theirs)
+    assert fields(report(), "method", "runs", "psnr", "ssim", "lpips") == [
+        ("theirs", "1", "20.0", "0.5", "0.25")
+    ]
+
+
+def test_each_imported_data_set_has_its_own_mean_and_names_its_scenes(runs, report, tmp_path):
+    for data_set, scene, psnr, size in (
+        ("dycheck", "apple", 10.0, [40, 64]),
+        ("dycheck", "wheel", 14.0, [64, 40]),
+        ("d-nerf", "lego", 30.0, [64, 40]),
+    ):
+        write_result(runs, "a", scene, "default", psnr, data_set=data_set, protocol={"image_sizes": [size]})
+    assert fields(report("other"), "data_set", "status", "psnr", "scene_names") == [
+        ("dycheck", "ranked", "12.0", "apple; wheel"),
+        ("d-nerf", "ranked", "30.0", "lego"),
+    ]
+    for name in ("index.html", "tables/other.md", "tables/other.tex"):
+        assert "The 2 scenes are apple, wheel." in (tmp_path / "site" / name).read_text()
 
 
 def test_two_versions_of_one_method_are_named_by_their_folders(runs, report):
@@ -235,6 +288,26 @@ def test_other_tasks_unknown_scores_and_null_scores_are_shown(runs, report):
     for method in "ab":
         write_result(runs, method, task="default", scores={"psnr_covisible": 9.0, "psnr_d": None, "new": 1.0})
     assert fields(report("other"), "psnr_d", "new", "best_in") == [("", "1.0", "psnr_covisible")] * 2
+
+
+def test_a_scenes_page_leads_to_its_other_tasks_and_to_its_tasks_other_scenes(runs, report, tmp_path):
+    for scene in ("s1", "s2"):
+        for task in ("dense", "sparse-3"):
+            write_result(runs, scene=scene, task=task)
+    report()
+    page = next(tmp_path.glob("site/compare/s1-dense-*")).read_text()
+    assert re.findall(r'<option value="../compare/(.*?)-\w+\.html', page) == [
+        "s1-dense",
+        "s2-dense",
+        "s1-sparse-3",
+    ]
+
+
+def test_a_row_that_mixes_versions_of_a_plug_in_says_so(runs, report):
+    for scene, code in (("s1", "old"), ("s2", "new")):
+        write_result(runs, "m:A", scene, run={"code": code})
+    report()
+    assert "m:A: Its code changed between its runs, which are of 2 versions." in report.text
 
 
 def test_the_quoted_figures_are_the_papers(shared):

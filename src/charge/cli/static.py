@@ -120,9 +120,9 @@ def score_static(
 
 def _show(results: "StaticResult | list[StaticResult]", as_json: bool) -> None:
     from charge.data.files import encode_json
-    from charge.report.static_text import format_static_results
+    from charge.report.terminal import print_results
 
     if as_json:
         sys.stdout.buffer.write(encode_json(results))
     else:
-        print(format_static_results(results if isinstance(results, list) else [results]))
+        print_results(*(results if isinstance(results, list) else [results]))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from charge.report.wording import count
 from charge.scoring.check.rules import FILES, RULES, Problem, Rule
 from charge.scoring.check.scene import CheckReport
 
@@ -15,8 +16,7 @@ def format_check(report: CheckReport) -> str:
     for name, verdict in report.rules.items():
         if verdict == "failed":
             lines += _details(RULES[name], [problem for problem in report.problems if problem.rule == name])
-    count = len(report.problems)
-    outcome = "no problems" if report.ok else f"{count:,} problem{'s' * (count > 1)}"
+    outcome = "no problems" if report.ok else count(len(report.problems), "problem")
     summary = f"{report.scene}: {outcome} in {report.files:,} files of {report.views:,} views."
     return "\n".join([*lines, "", *report.notes, summary])
 

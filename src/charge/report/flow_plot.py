@@ -2,14 +2,26 @@
 
 import io
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from charge.data.files import require_writable, write_atomically
 from charge.errors import ChargeError
-from charge.scoring.info import Content, Info
+from charge.metrics.statistics import FLOW_EDGES_PX
+from charge.report.wording import describe_sizes
+
+if TYPE_CHECKING:
+    from charge.scoring.info import Content, Info
 
 _FORMATS = (".png", ".svg", ".pdf")
+
+
+def drawn_edges_px() -> np.ndarray:
+    """On a logarithmic axis, the two open-ended bins are as wide as the others."""
+    inner_px = FLOW_EDGES_PX[1:]
+    ratio = inner_px[1] / inner_px[0]
+    return np.r_[inner_px[0] / ratio, inner_px, inner_px[-1] * ratio]
 
 
 def require_plot_path(path: Path) -> None:
@@ -18,7 +30,7 @@ def require_plot_path(path: Path) -> None:
     require_writable(path)
 
 
-def write_flow_plot(info: Info, path: Path) -> None:
+def write_flow_plot(info: "Info", path: Path) -> None:
     require_plot_path(path)
     if not any(info.total.flow_histogram or []):
         raise ChargeError(
@@ -28,12 +40,9 @@ def write_flow_plot(info: Info, path: Path) -> None:
 
     figure = Figure(figsize=(7.5, 4), dpi=150, layout="constrained")
     axes = figure.add_subplot(xscale="log", yscale="log")
-    # The two open-ended bins are drawn as wide as the others.
-    inner_px = np.array(info.flow_edges_px[1:])
-    ratio = inner_px[1] / inner_px[0]
-    edges_px = np.r_[inner_px[0] / ratio, inner_px, inner_px[-1] * ratio]
+    edges_px = drawn_edges_px()
 
-    def percentages(content: Content) -> np.ndarray:
+    def percentages(content: "Content") -> np.ndarray:
         counts = np.array(content.flow_histogram)
         return 100 * counts / counts.sum()
 
@@ -45,11 +54,9 @@ def write_flow_plot(info: Info, path: Path) -> None:
             if len(info.scenes) > 1:
                 handles.append(outline)
                 labels.append(scene.name)
-    # Names are given after the legend is made, which would hide one that starts with an underscore.
-    legend = figure.legend(handles, ["x"] * len(handles), loc="outside right upper", frameon=False)
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, parse_math=False)
-    sizes = ", ".join(f"{width}×{height}" for width, height in info.total.sizes)
+    for text in figure.legend(handles, labels, loc="outside right upper", frameon=False).get_texts():
+        text.set_parse_math(False)
+    sizes = describe_sizes(info.total.sizes)
     axes.set_xlabel(f"Flow to the next frame, in pixels at {sizes} (the first bin includes 0)")
     axes.set_ylabel("Share of dynamic pixels, %")
     axes.xaxis.set_major_formatter("{x:g}")

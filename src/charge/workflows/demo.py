@@ -6,7 +6,8 @@ from charge.data.images import read_rgb
 from charge.data.results import Result
 from charge.data.scene import open_scene
 from charge.render.pipeline import render_scene
-from charge.report.pictures import modality_tiles, write_sheet
+from charge.report.pictures import modality_tiles
+from charge.report.sheet import write_sheet
 from charge.report.site import write_report
 from charge.workflows.run import run
 

@@ -4,18 +4,23 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from charge.data.results import Hole
 from charge.errors import ChargeError
+from charge.report.site.budget import FULL, plan_details
 from charge.report.site.dataset import SceneFigures, flow_plot, write_scene_figures
 from charge.report.site.finding import Found, find_results
 from charge.report.site.folder import INDEX_NAME, Folder, report_folder, require_report_folder, slug
-from charge.report.site.gallery import Gallery, GalleryWriter
-from charge.report.site.naming import grouped, label_runs, without_repeats
+from charge.report.site.gallery import Gallery, write_gallery
+from charge.report.site.grouping import grouped
+from charge.report.site.naming import label_runs
 from charge.report.site.pages import Comparison, PageWriter
 from charge.report.site.plot_pdf import PdfWriter
 from charge.report.site.plots import against_difficulty, against_training_time, over_time
+from charge.report.site.privacy import without_folders
+from charge.report.site.repeats import without_repeats
 from charge.report.site.runs import Run
-from charge.report.site.selection import FULL, plan_details
 from charge.report.site.sources import Sources
 from charge.report.site.standings import Block, make_blocks, open_holes
 from charge.report.site.table_files import table_files
@@ -54,7 +59,8 @@ def _gather(paths: Sequence[Path], holes: list[Hole], names: Mapping[Path, str])
     found = find_results(paths)
     label_runs(found.runs, names)
     runs, repeats = without_repeats(found.runs)
-    found = Found(runs, open_holes(found.holes + holes, runs), found.left_out + repeats)
+    holes = [replace(it, reason=without_folders(it.reason)) for it in open_holes(found.holes + holes, runs)]
+    found = Found(runs, holes, found.left_out + repeats)
     for path, reason in found.left_out:
         notify(f"Left out {path}: {reason}.")
     if not (found.runs or found.holes):
@@ -77,8 +83,7 @@ def _write_site(folder: Folder, found: Found, title: str, pictures: str) -> None
     comparisons = []
     with progress("Drawing", len(scenes)) as advance:
         # Matplotlib works on this thread while the others decode.
-        galleries = _write_galleries(GalleryWriter(folder, sources, pictures == "all"), scenes, pictures)
-        for block, gallery in zip(scenes, galleries, strict=True):
+        for block, gallery in zip(scenes, _write_galleries(folder, sources, scenes, pictures), strict=True):
             if plot := over_time(block, _name(block), styles):
                 folder.write(plot.pdf, pdfs.draw(plot))
             comparisons.append(Comparison(f"compare/{_name(block)}.html", block, gallery, plot))
@@ -98,21 +103,27 @@ def _write_site(folder: Folder, found: Found, title: str, pictures: str) -> None
 
 def _name(block: Block) -> str:
     run = block.runs[0]
-    return slug(run.result.scene, block.task, unique=(run.contest, run.result.coverage.complete))
+    return slug(run.scene, block.task, unique=(run.contest, run.result.coverage.complete))
 
 
-def _write_galleries(writer: GalleryWriter, blocks: list[Block], pictures: str) -> Iterable[Gallery | None]:
+def _write_galleries(
+    folder: Folder, sources: Sources, blocks: list[Block], pictures: str
+) -> Iterable[Gallery | None]:
     if pictures == "none":
         return [None] * len(blocks)
-    details = [FULL] * len(blocks) if pictures == "all" else plan_details(blocks)
-    jobs = zip(blocks, map(_name, blocks), details, strict=True)
-    return map_threaded(lambda job: writer.write(*job), jobs, usable_cores() + 1)
+    lossless = pictures == "all"
+    details = dict.fromkeys(blocks, FULL) if lossless else plan_details(blocks)
+
+    def write(block: Block) -> Gallery | None:
+        return write_gallery(folder, f"pictures/{_name(block)}", sources, block, details[block], lossless)
+
+    return map_threaded(write, blocks, usable_cores() + 1)
 
 
 def _write_data_set(folder: Folder, sources: Sources, runs: list[Run]) -> list[SceneFigures]:
     def write(name: str) -> SceneFigures | None:
-        task = sources.task_of(sorted(scenes[name], key=lambda run: run.result.task))
+        task = sources.task_of(sorted(scenes[name], key=lambda run: run.task))
         return write_scene_figures(folder, sources, name, task) if task else None
 
-    scenes = grouped(runs, lambda run: run.result.scene)
+    scenes = grouped(runs, lambda run: run.scene)
     return list(filter(None, map_threaded(write, sorted(scenes))))

@@ -11,15 +11,16 @@ from charge.data.view import View
 from charge.geometry.camera import WORLD_UP
 from charge.metrics.statistics import FLOW_EDGES_PX, flow_histogram
 from charge.report.columns import Column
+from charge.report.flow_plot import drawn_edges_px
 from charge.report.pictures import Tile, modality_tiles
 from charge.report.point_cloud import point_cloud, spread_views
-from charge.report.site.costs import count
 from charge.report.site.folder import Folder, slug
+from charge.report.site.grouping import grouped
 from charge.report.site.images import fit_within, write_image
-from charge.report.site.naming import grouped
 from charge.report.site.plots import Plot, Series
 from charge.report.site.rig_picture import draw_rigs
 from charge.report.site.sources import UNREADABLE, Sources
+from charge.report.wording import count
 
 _TILE_PX = 1024
 _CLOUD_POINTS, _CLOUD_CAMERAS = 120_000, 5
@@ -57,11 +58,9 @@ def write_scene_figures(folder: Folder, sources: Sources, name: str, task: Task)
 def flow_plot(scenes: Sequence[SceneFigures]) -> Plot | None:
     if not (scenes := [scene for scene in scenes if scene.flow_counts.any()]):
         return None
-    inner_px = FLOW_EDGES_PX[1:]  # The two open-ended bins are drawn as wide as the others.
-    edges_px = np.r_[inner_px[0] / 2**0.5, inner_px, inner_px[-1] * 2**0.5]
     used = np.flatnonzero(np.sum([scene.flow_counts for scene in scenes], axis=0))
     first, stop = used[0], used[-1] + 1
-    steps_px = edges_px[first : stop + 1].repeat(2)[1:-1].round(4).tolist()
+    steps_px = drawn_edges_px()[first : stop + 1].repeat(2)[1:-1].round(4).tolist()
     series = []
     for style, scene in enumerate(scenes):
         shares = (100 * scene.flow_counts / scene.flow_counts.sum())[first:stop].repeat(2).round(3).tolist()
@@ -79,18 +78,14 @@ def flow_plot(scenes: Sequence[SceneFigures]) -> Plot | None:
 
 def _write_scene_figures(folder: Folder, sources: Sources, name: str, known: Task) -> SceneFigures:
     scene, stem = known.scene, f"pictures/scene-{slug(name)}"
-    tasks = [known, *filter(None, (sources.task(scene.root, t) for t in scene.task_names if t != known.name))]
+    opened = (known if task == known.name else sources.task(scene.root, task) for task in scene.task_names)
+    tasks = [task for task in opened if task]
     side = known.test or known.train
     instant = side.frames[len(side.frames) // 2]
-    at_instant = (sources.test_view(t, camera, instant) for t in tasks for camera in t.test.camera_names)
-    views = list(filter(None, at_instant)) or [side[0]]
-    view = spread_views(views[: max(len(known.test.camera_names), 1)], 1)[0]
+    at_instant = {task: _test_views(sources, task, instant) for task in tasks}
+    (view,) = spread_views(at_instant[known] or [side[0]], 1)
     tiles = [(caption, fit_within(image, _TILE_PX)) for caption, image in modality_tiles(view)]
-    setups = grouped(
-        sorted(tasks, key=lambda task: list(TASKS).index(task.name)), lambda t: TASKS[t.name].setup
-    )
-    up = scene.imported.up if scene.imported else tuple(WORLD_UP)
-    rigs = draw_rigs(point_cloud(views, _CLOUD_POINTS, _CLOUD_CAMERAS), setups, up)
+    views = [view for own in at_instant.values() for view in own] or [view]
     flow_views = _flow_views(side)
     counts = [flow_histogram(each.flow_forward()[each.dynamic_mask()]) for each in flow_views]
     banner, (width, height) = _banner(tiles), view.stored_size
@@ -99,23 +94,34 @@ def _write_scene_figures(folder: Folder, sources: Sources, name: str, known: Tas
         facts=f"{count(known.stored_frames, 'frame')} at {scene.fps:g} fps · {width}×{height}",
         banner=None if banner is None else write_image(folder, f"{stem}/banner", banner),
         modalities=[Figure(c, write_image(folder, f"{stem}/{slug(c)}", image)) for c, image in tiles],
-        rigs=[
-            Figure(_rig_caption(s, setups[s]), write_image(folder, f"{stem}/rig-{s}", rigs[s])) for s in rigs
-        ],
+        rigs=_write_rigs(folder, stem, tasks, views),
         flow_counts=sum(counts, np.zeros(len(FLOW_EDGES_PX), int)),
         flow_views=len(flow_views),
         width_px=width,
     )
 
 
+def _test_views(sources: Sources, task: Task, frame: int) -> list[View]:
+    return [view for camera in task.test.camera_names if (view := sources.test_view(task, camera, frame))]
+
+
+def _write_rigs(folder: Folder, stem: str, tasks: list[Task], views: list[View]) -> list[Figure]:
+    """Over the points that `views` see."""
+    origin, setups = tasks[0].scene.imported, grouped(tasks, lambda task: TASKS[task.name].setup)
+    cloud = point_cloud(views, _CLOUD_POINTS, _CLOUD_CAMERAS)
+    pictures = draw_rigs(cloud, setups, origin.up if origin else tuple(WORLD_UP))
+    return [
+        Figure(_rig_caption(setup, setups[setup]), write_image(folder, f"{stem}/rig-{setup}", picture))
+        for setup, picture in pictures.items()
+    ]
+
+
 def _flow_views(views: Sequence[View]) -> list[View]:
     wanted = np.clip(round(_FLOW_PIXELS / np.prod(views[0].stored_size)), 1, _MOST_FLOW_VIEWS)
-    # Steps of the golden ratio, since even ones could meet every camera at the same frame.
-    places = (np.arange(wanted) + 0.5) * (5**0.5 - 1) / 2 % 1
-    rows = (
-        range(len(views)) if len(views) <= wanted else np.unique((places * len(views)).astype(int)).tolist()
-    )
-    return [views[row] for row in rows if views[row].has("flow_forward") and views[row].has("dynamic_mask")]
+    # At random, since even steps could meet every camera at the same frame.
+    rows = np.random.default_rng(0).choice(len(views), min(wanted, len(views)), replace=False)
+    sampled = (views[row] for row in rows.tolist())
+    return [view for view in sampled if view.has("flow_forward") and view.has("dynamic_mask")]
 
 
 def _banner(tiles: Sequence[Tile]) -> np.ndarray | None:
@@ -132,7 +138,6 @@ def _banner(tiles: Sequence[Tile]) -> np.ndarray | None:
 
 
 def _rig_caption(setup: str, tasks: Sequence[Task]) -> str:
-    train, test = (
-        {n for task in tasks for n in getattr(task, side).camera_names} for side in ("train", "test")
-    )
+    train = {name for task in tasks for name in task.train.camera_names}
+    test = {name for task in tasks for name in task.test.camera_names}
     return f"{setup}: {len(train)} training and {count(len(test), 'test camera')}"

@@ -23,6 +23,7 @@ _LATEX = {
     "‡": r"$^\ddagger$",
     "²": "$^2$",
     "³": "$^3$",
+    "…": r"\ldots{}",
     "–": "--",
     "—": "---",
     **dict(zip("ßøØæÆłŁ", (rf"\{name}{{}}" for name in ("ss", "o", "O", "ae", "AE", "l", "L")), strict=True)),

@@ -9,16 +9,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from charge.data.images import read_rgb
-from charge.data.scene import Task
+from charge.report.columns import Column
+from charge.report.site.budget import Detail
 from charge.report.site.folder import Folder
 from charge.report.site.images import error_levels, fit_within, paint_error, write_image, write_jpeg
+from charge.report.site.lineup import TRUTH, Lineup
 from charge.report.site.runs import Run
-from charge.report.site.selection import Detail, Pick, judged_by, pick_views, shown_runs
-from charge.report.site.sources import Sources, read_render, renders_folder
+from charge.report.site.selection import Pick, judged_by, pick_views, shown_runs
+from charge.report.site.sources import Sources, renders_folder
 from charge.report.site.standings import Block
 from charge.report.site.video import Video, write_video
 
-TRUTH = "Truth"
 _ERROR_SIDE_PX, _PREVIEW_PX, _THUMBNAIL_PX = 1024, 1024, 560
 _PREVIEW_VIEWS = 4
 _SAME_PSNR_DB, _MOST_PSNR_DB = 0.001, 100
@@ -27,8 +28,8 @@ _SAME_PSNR_DB, _MOST_PSNR_DB = 0.001, 100
 class Picture(msgspec.Struct):
     label: str
     image: str
-    error_map: str = ""
     score: str = ""
+    error_map: str = ""
     warning: str = ""
 
 
@@ -48,59 +49,74 @@ class Gallery(msgspec.Struct):
     video: Video | None
 
 
+def write_gallery(
+    folder: Folder, stem: str, sources: Sources, block: Block, detail: Detail, lossless: bool
+) -> Gallery | None:
+    """For one scene's block. None if no render can be read."""
+    column = judged_by(block)
+    runs = [run for run in shown_runs(block) if renders_folder(run)]
+    runs = [run for run in runs if len(run.frames) == len(runs[0].frames)]
+    if not (runs and column):
+        return None
+    lineup, picks = Lineup(sources, sources.task_of(block.runs), runs), pick_views(runs, column)
+    ranking = [row.label for row in block.contenders(column)]
+    writer = _ViewWriter(folder, lineup, column, ranking, lossless)
+    written = (writer.write(pick, f"{stem}/{number}") for number, pick in enumerate(picks[: detail.views]))
+    if not (views := [view for view in written if view]):
+        return None
+    return Gallery(views, write_video(folder, f"{stem}/video", lineup, picks[0].row, detail.video_frames))
+
+
 @dataclass(frozen=True)
-class GalleryWriter:
+class _ViewWriter:
     folder: Folder
-    sources: Sources
+    lineup: Lineup
+    column: Column
+    ranking: list[str]  # labels, best first
     lossless: bool
 
-    def write(self, block: Block, name: str, detail: Detail) -> Gallery | None:
-        column = judged_by(block)
-        runs = [run for run in shown_runs(block) if renders_folder(run)]
-        runs = [run for run in runs if len(run.frames) == len(runs[0].frames)]
-        if not (runs and column):
-            return None
-        task = self.sources.task_of(block.runs)
-        picks = pick_views(runs, column)[: detail.views]
-        views = [self._view(block, runs, task, pick, f"pictures/{name}/{i}") for i, pick in enumerate(picks)]
-        if not any(views):
-            return None
-        video = write_video(
-            self.folder, f"pictures/{name}/video", self.sources, task, runs, picks[0].row, detail
-        )
-        return Gallery([view for view in views if view], video)
-
-    def _view(
-        self, block: Block, runs: list[Run], task: Task | None, pick: Pick, stem: str
-    ) -> ShownView | None:
-        camera, frame = runs[0].cameras[pick.row], int(runs[0].frames[pick.row])
-        truth = self.sources.truth(task, camera, frame, runs[0].result.protocol.downscale)
-        pictures, errors, first = [], [], None
-        for place, run in enumerate(runs):
-            if (render := read_render(run, task, camera, frame)) is None:
+    def write(self, pick: Pick, stem: str) -> ShownView | None:
+        camera, frame = self.lineup.view(pick.row)
+        cover = truth = self.lineup.truth(camera, frame)
+        pictures, errors = [], []
+        for place, run in enumerate(self.lineup.runs):
+            if (render := self.lineup.render(run, camera, frame)) is None:
                 continue
-            if first is None:
-                truth = truth if truth is not None and truth.shape == render.shape else None
-                first = render if truth is None else truth
-            picture = Picture(run.label, write_image(self.folder, f"{stem}-{place}", render, self.lossless))
-            picture.score = _score(block, run, pick.row)
+            cover = render if cover is None else cover
+            picture = Picture(run.label, self._image(f"{stem}-{place}", render), self._score(run, pick.row))
             if truth is not None and truth.shape == render.shape:
                 errors.append(error_levels(truth, render, _ERROR_SIDE_PX))
                 picture.error_map = write_image(self.folder, f"{stem}-{place}-error", paint_error(errors[-1]))
                 picture.warning = _mismatch(run, pick.row, truth, render)
             pictures.append(picture)
-        if first is None:
+        if cover is None or not pictures:
             return None
         if truth is not None:
-            pictures.insert(
-                0, Picture(TRUTH, write_image(self.folder, f"{stem}-truth", truth, self.lossless))
-            )
-        thumbnail = write_jpeg(self.folder, f"{stem}-small", fit_within(first, _THUMBNAIL_PX))
-        size, name = (first.shape[1], first.shape[0]), f"{camera}, frame {frame}"
-        best = _leader(block, [picture.label for picture in pictures])
+            pictures.insert(0, Picture(TRUTH, self._image(f"{stem}-truth", truth)))
         return ShownView(
-            name, pick.reason, size, _focus(errors), thumbnail, pictures, truth is not None, best
+            name=f"{camera}, frame {frame}",
+            reason=pick.reason,
+            size=(cover.shape[1], cover.shape[0]),
+            focus=_focus(errors),
+            thumbnail=write_jpeg(self.folder, f"{stem}-small", fit_within(cover, _THUMBNAIL_PX)),
+            pictures=pictures,
+            has_truth=truth is not None,
+            best=self._leader([picture.label for picture in pictures]),
         )
+
+    def _image(self, stem: str, rgb: np.ndarray) -> str:
+        return write_image(self.folder, stem, rgb, self.lossless)
+
+    def _score(self, run: Run, row: int) -> str:
+        column = self.column
+        if column.key not in run.scores or np.isnan(value := run.scores[column.key][row]):
+            return ""
+        return f"{column.family} {column.text(value)} {column.unit or column.heading}".strip()
+
+    def _leader(self, labels: list[str]) -> int:
+        """Never the first picture, which is on the slider's other side."""
+        places = (labels.index(label, 1) for label in self.ranking if label in labels[1:])
+        return next(places, len(labels) - 1)
 
 
 def write_preview(folder: Folder, gallery: Gallery) -> Gallery:
@@ -115,20 +131,6 @@ def write_preview(folder: Folder, gallery: Gallery) -> Gallery:
         for view in gallery.views[:_PREVIEW_VIEWS]
     ]
     return replace(gallery, views=views)
-
-
-def _leader(block: Block, labels: list[str]) -> int:
-    """Never the first picture, which is on the slider's other side."""
-    column = judged_by(block)
-    rows = block.contenders(column) if column else []
-    return next((labels.index(row.label, 1) for row in rows if row.label in labels[1:]), len(labels) - 1)
-
-
-def _score(block: Block, run: Run, row: int) -> str:
-    column = judged_by(block)
-    if not column or column.key not in run.scores or np.isnan(value := run.scores[column.key][row]):
-        return ""
-    return f"{column.family} {column.text(value)} {column.unit or column.heading}".strip()
 
 
 def _mismatch(run: Run, row: int, truth: np.ndarray, render: np.ndarray) -> str:

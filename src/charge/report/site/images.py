@@ -1,16 +1,17 @@
 """Pictures for the page, and error maps."""
 
+import math
+
 import cv2
 import imagecodecs
 import numpy as np
+from matplotlib import colormaps
 
 from charge.data.images import encode_png
 from charge.report.site.folder import Folder
 
 FULL_SCALE_LEVELS = 64  # the same for every method and view, so that maps can be compared
-ERROR_COLOURS = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_INFERNO).reshape(256, 3)[
-    :, ::-1
-]
+ERROR_COLOURS = colormaps["inferno"](np.arange(256), bytes=True)[:, :3]
 _LOSSLESS_PIXELS = 120_000  # the page enlarges these, and would enlarge JPEG's artefacts too
 _JPEG_QUALITY = 90
 
@@ -28,11 +29,10 @@ def write_jpeg(folder: Folder, stem: str, rgb: np.ndarray) -> str:
 
 def fit_within(image: np.ndarray, side_px: int) -> np.ndarray:
     """Reduced by the least whole factor that fits, which is OpenCV's fast case."""
-    factor = -(-max(image.shape[:2]) // side_px)
+    factor = math.ceil(max(image.shape[:2]) / side_px)
     height, width = (max(side // factor, 1) for side in image.shape[:2])
-    return cv2.resize(
-        image[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA
-    )
+    whole_blocks = image[: height * factor, : width * factor]
+    return cv2.resize(whole_blocks, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def error_levels(truth: np.ndarray, render: np.ndarray, side_px: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -11,19 +12,21 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from charge import __version__
-from charge.report.site.costs import count, fact_headings
 from charge.report.site.dataset import SceneFigures
+from charge.report.site.facts import fact_headings
 from charge.report.site.finding import Found
 from charge.report.site.folder import INDEX_NAME, Folder
 from charge.report.site.gallery import Gallery, ShownView, write_preview
+from charge.report.site.grouping import grouped
 from charge.report.site.images import ERROR_COLOURS, FULL_SCALE_LEVELS
-from charge.report.site.naming import grouped
 from charge.report.site.paper import SOURCE
 from charge.report.site.plots import PALETTE, Plot, Styles
+from charge.report.site.privacy import path_ending
 from charge.report.site.rig_picture import TEST_COLOUR, TRAIN_COLOUR
 from charge.report.site.selection import judged_by, shown_runs, worst_rows
 from charge.report.site.standings import Block
 from charge.report.site.tables import SHORT_MARK, Table, describe_block, groups_of, notes_of, task_title
+from charge.report.wording import count
 
 _STRIP_VIEWS = 5
 
@@ -39,7 +42,15 @@ class Comparison:
 
     @property
     def task(self) -> str:
-        return f"{'Static: ' * self.block.static}{task_title(self.block.task)}"
+        return f"Static: {task_title(self.block)}" if self.block.static else task_title(self.block)
+
+    @cached_property
+    def description(self) -> str:
+        return describe_block(self.block)
+
+    def is_neighbour(self, other: "Comparison") -> bool:
+        """Were every page to list every other, the site would grow as their square."""
+        return self.block.scenes == other.block.scenes or self.block.task == other.block.task
 
 
 class PageWriter:
@@ -65,7 +76,6 @@ class PageWriter:
             error_colours=[_css(colour) for colour in ERROR_COLOURS[::17]],
             full_scale=FULL_SCALE_LEVELS,
             count=count,
-            describe_block=describe_block,
         )
         for asset in sorted(Path(__file__).with_name("assets").iterdir()):
             folder.write(f"assets/{asset.name}", asset.read_bytes())
@@ -94,8 +104,7 @@ class PageWriter:
             difficulty=difficulty,
             training=training,
             holes=found.holes,
-            # Only the end of a path, since the site may be published.
-            left_out=[("/".join(path.parts[1:][-2:]) or path.name, why) for path, why in found.left_out],
+            left_out=[(path_ending(path), why) for path, why in found.left_out],
         )
 
     def write_comparisons(self) -> None:
@@ -106,7 +115,7 @@ class PageWriter:
                 comparison.page,
                 "compare.html",
                 comparison=comparison,
-                others=self._comparisons,
+                others=list(filter(comparison.is_neighbour, self._comparisons)),
                 groups=list(groups_of(block)),
                 notes=notes_of([block]),
                 column=column,

@@ -1,6 +1,7 @@
 """Plots as PDF."""
 
 import io
+import math
 import warnings
 from typing import Final
 
@@ -46,7 +47,8 @@ class PdfWriter:
                 self._figures[shape] = _blank_figure(*shape)
             figure = self._figures[shape]
             for axes, column in zip(figure.axes, plot.columns, strict=True):
-                axes.set_title(f"{column.title}{f' ({column.unit})' * bool(column.unit)} {column.arrow}")
+                unit = f" ({column.unit})" if column.unit else ""
+                axes.set_title(f"{column.title}{unit} {column.arrow}")
                 _draw_panel(axes, plot, column.key)
             _caption(figure, plot)
             file = io.BytesIO()
@@ -56,7 +58,7 @@ class PdfWriter:
 
 def _blank_figure(panels: int, log_x: bool) -> Figure:
     figure = Figure()
-    grid = figure.add_gridspec(-(-panels // _ACROSS), min(panels, _ACROSS))
+    grid = figure.add_gridspec(math.ceil(panels / _ACROSS), min(panels, _ACROSS))
     for place in range(panels):
         axes = figure.add_subplot(grid[place], xscale="log" if log_x else "linear")
         axes.grid(axis="y", color="0.9", linewidth=0.6)
@@ -99,11 +101,11 @@ def _line(series: Series, joined: bool, x: np.ndarray, y: np.ndarray) -> Line2D:
 
 def _caption(figure: Figure, plot: Plot) -> None:
     """The layout is set by hand: Matplotlib's own would draw everything twice."""
-    across, down = min(len(plot.columns), _ACROSS), -(-len(plot.columns) // _ACROSS)
+    across, down = min(len(plot.columns), _ACROSS), math.ceil(len(plot.columns) / _ACROSS)
     width_in = max(across, 2) * _PANEL_IN[0]
     longest_in = 0.6 + 0.07 * max(len(series.label) for series in plot.series)
     side_by_side = max(int(width_in / longest_in), 1)
-    legend_in = 0.1 + _LEGEND_ROW_IN * -(-len(plot.series) // side_by_side)
+    legend_in = 0.1 + _LEGEND_ROW_IN * math.ceil(len(plot.series) / side_by_side)
     height_in = down * _PANEL_IN[1] + _MARGIN_IN + legend_in
     figure.set_size_inches(width_in, height_in)
     figure.subplots_adjust(
@@ -116,10 +118,6 @@ def _caption(figure: Figure, plot: Plot) -> None:
     )
     figure.suptitle(plot.title, y=1 - 0.1 / height_in, fontsize=10)
     figure.legends.clear()
-    # Names are given after the legend is made, which would hide one that starts with an underscore.
     handles = [_line(series, plot.joined, np.empty(0), np.empty(0)) for series in plot.series]
-    legend = figure.legend(
-        handles, ["x"] * len(handles), loc="lower center", ncols=side_by_side, frameon=False
-    )
-    for text, series in zip(legend.get_texts(), plot.series, strict=True):
-        text.set_text(series.label)
+    labels = [series.label for series in plot.series]
+    figure.legend(handles, labels, loc="lower center", ncols=side_by_side, frameon=False)

@@ -1,15 +1,18 @@
 """What each plot shows. The page draws it as SVG, and `plot_pdf` as PDF, with a panel for each score."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from charge.report.columns import Column, columns
+from charge.report.site.facts import facts_of
 from charge.report.site.folder import slug
-from charge.report.site.naming import grouped
-from charge.report.site.standings import Block, Row
-from charge.report.site.tables import describe_block, task_title
+from charge.report.site.grouping import grouped
+from charge.report.site.standings import Block, Mean, Row
+from charge.report.site.tables import describe_block, describe_scenes, task_title
+from charge.report.wording import describe_sizes
 
 PALETTE = (
     *("#2f7fe0", "#ee7a1a", "#1fa97a", "#dc4458", "#9463dd"),
@@ -38,6 +41,20 @@ class Plot(msgspec.Struct, kw_only=True):
     joined: bool = False
 
 
+class _Point(NamedTuple):
+    x: float
+    block: Block
+    row: Row
+
+    @property
+    def name(self) -> str:
+        return f"{task_title(self.block)}, {describe_scenes(self.block)}"
+
+    def mean(self, column: Column) -> Mean | None:
+        """Only where it is ranked."""
+        return self.row.means[column.key] if self.row in self.block.contenders(column) else None
+
+
 def over_time(block: Block, name: str, styles: Styles) -> Plot | None:
     """For one scene's block: each frame's mean over the test cameras and the seeds."""
     series = [_over_time(row, block.columns, styles[row.label]) for row in block.rows if row.runs]
@@ -57,13 +74,14 @@ def against_difficulty(blocks: Sequence[Block], styles: Styles) -> list[Plot]:
     """One protocol and size to a plot: its tasks' means, and then its scenes."""
     plots = []
     with_overlap = [block for block in blocks if any("fov_overlap" in row.means for row in block.rows)]
-    for (protocol, sizes), family in grouped(with_overlap, lambda b: b.runs[0].convention).items():
+    for convention, family in grouped(with_overlap, lambda b: b.runs[0].convention).items():
         scenes = [scene for block in family for scene in block.by_scene.values()]
         levels = {"Each task": family} if 1 < len(family) < len(scenes) else {}
         for level, members in (levels | {"Each scene and task": scenes}).items():
-            title = f"{level} · {', '.join(f'{w}×{h}' for w, h in sizes)} · {protocol}"
+            parts = level, convention.data_set, describe_sizes(convention.sizes), convention.protocol_id
+            title = " · ".join(filter(None, parts))
             points = [
-                (row.means["fov_overlap"].value, block, row)
+                _Point(row.means["fov_overlap"].value, block, row)
                 for block in members
                 for row in block.ranked
                 if "fov_overlap" in row.means
@@ -76,17 +94,21 @@ def against_difficulty(blocks: Sequence[Block], styles: Styles) -> list[Plot]:
 def against_training_time(blocks: Sequence[Block], styles: Styles) -> list[Plot]:
     plots = []
     for block in blocks:
-        seconds = {row: [r.result.method.fit_s for r in row.runs if r.result.method] for row in block.ranked}
-        points = [(max(float(np.mean(s)), _SHORTEST_S), block, row) for row, s in seconds.items() if s]
-        if points:
-            name = f"training-{slug(block.task, unique=(block.runs[0].contest, _title(block)))}"
-            x_label = f"{'Running' if block.static else 'Training'} time in seconds (at least {_SHORTEST_S})"
-            plots.append(_scatter(name, _title(block), x_label, points, styles, log_x=True))
+        times = {row: time for row in block.ranked if (time := facts_of(block, row).get("training_s"))}
+        if not times:
+            continue
+        points = [_Point(max(time.value or 0, _SHORTEST_S), block, row) for row, time in times.items()]
+        title = _title(block)
+        if len({time.detail for time in times.values()}) > 1:
+            title += " · timed on different devices"
+        name = f"training-{slug(block.task, unique=(block.runs[0].contest, title))}"
+        x_label = f"{'Running' if block.static else 'Training'} time in seconds (at least {_SHORTEST_S})"
+        plots.append(_scatter(name, title, x_label, points, styles, log_x=True))
     return [plot for plot in plots if plot.columns]
 
 
 def _title(block: Block) -> str:
-    return f"{'Static, ' * block.static}{task_title(block.task)} · {describe_block(block)}"
+    return f"{'Static, ' if block.static else ''}{task_title(block)} · {describe_block(block)}"
 
 
 def _over_time(row: Row, shown: Sequence[Column], style: int) -> Series:
@@ -103,25 +125,18 @@ def _over_time(row: Row, shown: Sequence[Column], style: int) -> Series:
 
 
 def _scatter(
-    name: str,
-    title: str,
-    x_label: str,
-    points: list[tuple[float, Block, Row]],
-    styles: Styles,
-    log_x: bool = False,
+    name: str, title: str, x_label: str, points: list[_Point], styles: Styles, log_x: bool = False
 ) -> Plot:
-    shown = [column for column in columns(key for *_, row in points for key in row.means) if column.better]
+    shown = [column for column in columns(key for it in points for key in it.row.means) if column.better]
     series = []
-    for label, own in grouped(points, lambda point: point[2].label).items():
-        each = Series(label, styles[label], [x for x, *_ in own], {})
-        each.names = [f"{task_title(b.task)}, {describe_block(b).partition(' · ')[0]}" for _, b, _ in own]
+    for label, own in grouped(points, lambda point: point.row.label).items():
+        each = Series(label, styles[label], [it.x for it in own], {}, names=[it.name for it in own])
         for column in shown:
-            means = [row.means[column.key] if row in b.contenders(column) else None for _, b, row in own]
+            means = [point.mean(column) for point in own]
             each.y[column.key] = _rounded((mean.value if mean else None for mean in means), column)
             if log_x:  # Among many tasks' points, the bars would hide them.
-                each.half_widths[column.key] = _rounded(
-                    (mean.half_width if mean else None for mean in means), column
-                )
+                widths = (mean.half_width if mean else None for mean in means)
+                each.half_widths[column.key] = _rounded(widths, column)
         series.append(each)
     return Plot(
         pdf=f"plots/{name}.pdf", title=title, x_label=x_label, columns=shown, series=series, log_x=log_x

@@ -1,8 +1,6 @@
 """A setup's cameras over the scene's point cloud, as in the paper's Figure 2."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -22,25 +20,11 @@ _SUBPIXEL_BITS = 4
 Track = list[Camera]  # one camera through time
 
 
-def _tracks_of(views: Views) -> Iterator[Track]:
-    places = {name: place for place, name in enumerate(views.camera_names)}
-    starts = [bisect_left(views, i, key=lambda view: places[view.camera_name]) for i in places.values()]
-    for start, stop in pairwise([*starts, len(views)]):
-        ends = views[start].camera, views[stop - 1].camera
-        moves = not np.array_equal(ends[0].position, ends[1].position)
-        rows = np.unique(np.linspace(start, stop - 1, _PATH_POINTS if moves else 1).round().astype(int))
-        yield [views[row].camera for row in rows.tolist()]
-
-
 def draw_rigs(cloud: PointCloud, setups: dict[str, list[Task]], up: Sequence[float]) -> dict[str, np.ndarray]:
     """One picture for each setup, all from the same place."""
     tracks = {
-        setup: [
-            (colour, track)
-            for side, colour in (("test", TEST_COLOUR), ("train", TRAIN_COLOUR))
-            for task in tasks
-            for track in _tracks_of(getattr(task, side))
-        ]
+        setup: [(TEST_COLOUR, track) for task in tasks for track in _tracks_of(task.test)]
+        + [(TRAIN_COLOUR, track) for task in tasks for track in _tracks_of(task.train)]
         for setup, tasks in setups.items()
     }
     cameras = [camera for own in tracks.values() for _, track in own for camera in track[::4]]
@@ -58,6 +42,13 @@ def draw_rigs(cloud: PointCloud, setups: dict[str, list[Task]], up: Sequence[flo
             for line in [path] if follows else [path, _frustum(track[0], 0.04 * reach)]:
                 _draw_line(pictures[setup], eye.project(line)[0], colour, 1 if follows else 2)
     return pictures
+
+
+def _tracks_of(views: Views) -> Iterator[Track]:
+    for own in views.by_camera().values():
+        moves = np.ptp(own.world_from_camera, axis=0).any()
+        rows = np.unique(np.linspace(0, len(own) - 1, _PATH_POINTS if moves else 1).round().astype(int))
+        yield [own[row].camera for row in rows.tolist()]
 
 
 def _subject(cloud: PointCloud, cameras: Sequence[Camera]) -> np.ndarray:

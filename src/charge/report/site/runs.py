@@ -1,18 +1,33 @@
 """A result of either benchmark, with its per-view scores as columns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from charge.data.results import Result, read_result
 from charge.data.static_results import StaticResult, read_static_result
 from charge.errors import ChargeError
-from charge.report.columns import column
+from charge.report.wording import side_inputs_of
 
 Scores = dict[str, np.ndarray]  # (N,) by key, NaN where null
+
+
+class Timeline(NamedTuple):
+    """What a result's means are over: its views, or a static result's instants."""
+
+    frames: np.ndarray
+    scores: Scores
+
+
+class Convention(NamedTuple):
+    """What must agree for scenes to be averaged."""
+
+    protocol_id: str
+    data_set: str
+    sizes: tuple[tuple[int, int], ...]
 
 
 @dataclass(eq=False)
@@ -23,7 +38,7 @@ class Run:
     frames: np.ndarray  # (N,)
     scores: Scores
     files: dict[tuple[str, int], str]  # by camera and frame: the renders that have another name than usual
-    timeline: tuple[np.ndarray, Scores]  # frames and scores: the views', or a static result's instants'
+    timeline: Timeline
     label: str = ""  # its row's name, which it shares with other seeds and scenes
     unnamed_settings: list[str] = field(default_factory=list)  # that set it apart, if too many for its label
 
@@ -32,49 +47,51 @@ class Run:
         return isinstance(self.result, StaticResult)
 
     @property
+    def scene(self) -> str:
+        return self.result.scene
+
+    @property
+    def task(self) -> str:
+        return self.result.task
+
+    @property
     def seed(self) -> int | None:
         return self.result.method.seed if self.result.method else None
 
     @property
     def side_inputs(self) -> list[str]:
-        result = self.result
-        return result.method.side_inputs if result.method else getattr(result, "side_inputs", [])
+        return side_inputs_of(self.result)
 
     @property
-    def convention(self) -> tuple[Any, ...]:
-        """What must agree for scenes to be averaged."""
-        protocol = self.result.protocol
-        return protocol.id, tuple(protocol.image_sizes)
+    def method_name(self) -> str:
+        """With any `label` of its suite, as in stg+short/seed-0. Empty for renders made elsewhere."""
+        if not (method := self.result.method):
+            return ""
+        name, _, label = self.path.parent.parent.name.partition("+")
+        return f"{method.name}+{label}" if label and name == method.name.replace(":", ".") else method.name
+
+    @property
+    def convention(self) -> Convention:
+        protocol, data_set = self.result.protocol, self.result.data_set
+        sizes = protocol.image_sizes
+        if data_set:  # Some scenes of a filmed data set are upright, and others are not.
+            sizes = sorted({(max(size), min(size)) for size in sizes})
+        return Convention(protocol.id, data_set, tuple(sizes))
 
     @property
     def view_set(self) -> tuple[str, str]:
         """What must also agree for results of one scene to be compared."""
-        protocol = self.result.protocol
-        return protocol.view_set, getattr(protocol, "train_view_set", "")
+        result = self.result
+        return result.protocol.view_set, result.protocol.train_view_set if isinstance(result, Result) else ""
 
     @property
     def contest(self) -> tuple[Any, ...]:
         """Equal for the runs that answer the very same question."""
-        return self.static, self.result.task, self.result.scene, self.convention, self.view_set
+        return self.static, self.task, self.scene, self.convention, self.view_set
 
     def weight(self, key: str) -> int:
         """Across scenes, the dynamic benchmark averages scenes and the static one instants."""
-        return max(int(np.isfinite(self.timeline[1][key]).sum()), 1) if self.static else 1
-
-    def remarks(self) -> Iterator[str]:
-        result = self.result
-        if result.method and result.method.reimplementation:
-            yield "A re-implementation, not its authors' code."
-        if result.method and (priors := result.method.settings.get("priors")):
-            yield f"Its priors were {priors}."
-        if self.unnamed_settings:
-            yield f"It has {', '.join(self.unnamed_settings)}."
-        if isinstance(result, StaticResult):
-            if failed := [f"{n} {kind.replace('_', ' ')}" for kind, n in result.failures.items() if n]:
-                yield f"Failures in {result.scene}, which count against the means: {', '.join(failed)}."
-        elif nulls := [f"{n} from {column(key).title}" for key, n in result.null_views.items() if n]:
-            yield f"Views of {result.scene} left out because their region is empty: {', '.join(nulls)}."
-        yield from result.notes
+        return max(int(np.isfinite(self.timeline.scores[key]).sum()), 1) if self.static else 1
 
 
 def read_run(path: Path, static: bool) -> Run:
@@ -84,9 +101,10 @@ def read_run(path: Path, static: bool) -> Run:
     try:
         cameras, frames, scores = _columns(result.views, result.summary)
         files = {(row["camera"], row["frame"]): str(row["file"]) for row in result.views if "file" in row}
-        timeline = frames, scores
+        timeline = Timeline(frames, scores)
         if isinstance(result, StaticResult):
-            timeline = _columns([row | {"camera": ""} for row in result.instants], result.summary)[1:]
+            _, *instants = _columns([row | {"camera": ""} for row in result.instants], result.summary)
+            timeline = Timeline._make(instants)
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise ChargeError(
             f"{path}: a view or instant lacks a field or holds a wrong value ({error}). Score it again."
@@ -98,9 +116,9 @@ def read_run(path: Path, static: bool) -> Run:
 def _columns(rows: list[dict[str, Any]], keys: Iterable[str]) -> tuple[np.ndarray, np.ndarray, Scores]:
     """Cameras, frames and scores, sorted so that runs of the same views line up."""
     cameras = [str(row["camera"]) for row in rows]
-    frames = np.fromiter((row["frame"] for row in rows), np.int64)
+    frames = np.fromiter([row["frame"] for row in rows], np.int64)
     places = {name: place for place, name in enumerate(sorted(set(cameras)))}
-    codes = np.fromiter(map(places.__getitem__, cameras), np.int64)
+    codes = np.array([places[name] for name in cameras], np.int64)
     order = np.lexsort((frames, codes))
-    scores = {key: np.fromiter((row.get(key) for row in rows), float)[order] for key in keys}
+    scores = {key: np.fromiter([row.get(key) for row in rows], float)[order] for key in keys}
     return np.array(list(places), object)[codes[order]], frames[order], scores

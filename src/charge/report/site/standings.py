@@ -9,7 +9,7 @@ from charge.data.layout import TASKS
 from charge.data.results import Hole
 from charge.metrics.confidence import half_width
 from charge.report.columns import Column, columns
-from charge.report.site.naming import grouped
+from charge.report.site.grouping import grouped
 from charge.report.site.runs import Run
 
 
@@ -34,7 +34,7 @@ class Row:
 
     @cached_property
     def scenes(self) -> dict[str, list[Run]]:
-        return grouped(self.runs, lambda run: run.result.scene)
+        return grouped(self.runs, lambda run: run.scene)
 
     @cached_property
     def means(self) -> dict[str, Mean]:
@@ -47,8 +47,8 @@ class Row:
         weights = {}
         for run in self.runs:
             if (value := run.result.summary.get(key)) is not None:
-                seeds.setdefault(run.result.scene, []).append(value)
-                weights[run.result.scene] = run.weight(key)
+                seeds.setdefault(run.scene, []).append(value)
+                weights[run.scene] = run.weight(key)
         values, counts = [fmean(each) for each in seeds.values()], list(weights.values())
         spread = half_width(values, counts) if len(seeds) > 1 else half_width(*seeds.values())
         return Mean(fmean(values, counts), spread, seeds, weights, sum(map(len, seeds.values())))
@@ -63,9 +63,13 @@ class Block:
     runs: list[Run]
     holes: list[Hole] = field(default_factory=list)
 
+    @property
+    def data_set(self) -> str:
+        return self.runs[0].result.data_set if self.runs else ""
+
     @cached_property
     def scenes(self) -> list[str]:
-        return sorted({run.result.scene for run in self.runs} | {hole.scene for hole in self.holes})
+        return sorted({run.scene for run in self.runs} | {hole.scene for hole in self.holes})
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -75,9 +79,9 @@ class Block:
     def rows(self) -> list[Row]:
         rows = [Row(label, runs) for label, runs in sorted(grouped(self.runs, lambda r: r.label).items())]
         for name, holes in grouped(self.holes, lambda hole: hole.method).items():
-            namesakes = [row for row in rows if name in (row.label, _method_name(row.runs[0]))]
+            namesakes = [row for row in rows if any(_is_named(run, name) for run in row.runs)]
             for row in namesakes:
-                row.holes = holes
+                row.holes += holes
             if not namesakes:
                 rows.append(Row(name, [], holes))
         return rows
@@ -88,7 +92,7 @@ class Block:
 
     @cached_property
     def by_scene(self) -> dict[str, "Block"]:
-        runs = grouped(self.runs, lambda run: run.result.scene)
+        runs = grouped(self.runs, lambda run: run.scene)
         holes = grouped(self.holes, lambda hole: hole.scene)
         return {s: Block(self.static, self.task, runs.get(s, []), holes.get(s, [])) for s in self.scenes}
 
@@ -108,14 +112,14 @@ class Block:
 
 def open_holes(holes: Sequence[Hole], runs: Sequence[Run]) -> list[Hole]:
     """Without repeats, and without those that a result has since filled."""
-    done = {(r.static, r.result.task, r.result.scene, _method_name(r), r.seed) for r in runs}
+    done = {(run.static, run.task, run.scene, run.method_name or run.label, run.seed) for run in runs}
     jobs = {(hole.static, hole.task, hole.scene, hole.method, hole.seed): hole for hole in holes}
     return [hole for job, hole in jobs.items() if job not in done]
 
 
 def make_blocks(runs: Sequence[Run], holes: Sequence[Hole]) -> list[Block]:
     """In the paper's order of tasks. A task's first block is its main one: complete, and then the largest."""
-    families = grouped(runs, lambda r: (r.static, r.result.task, r.convention, r.result.coverage.complete))
+    families = grouped(runs, lambda r: (r.static, r.task, r.convention, r.result.coverage.complete))
     blocks = [
         Block(static, task, layer)
         for (static, task, *_), family in families.items()
@@ -123,17 +127,27 @@ def make_blocks(runs: Sequence[Run], holes: Sequence[Hole]) -> list[Block]:
     ]
     blocks.sort(key=lambda block: (not block.runs[0].result.coverage.complete, -len(block.runs)))
     for hole in holes:
-        own = [block for block in blocks if (block.static, block.task) == (hole.static, hole.task)]
-        if not own:
-            blocks += (own := [Block(hole.static, hole.task, [])])
-        homes = (block for block in own if any(run.result.scene == hole.scene for run in block.runs))
-        next(homes, own[0]).holes.append(hole)
+        if not (home := _home_of(hole, blocks)):
+            home = Block(hole.static, hole.task, [])
+            blocks.append(home)
+        home.holes.append(hole)
     return sorted(blocks, key=_task_order)
+
+
+def _home_of(hole: Hole, blocks: Sequence[Block]) -> Block | None:
+    """A hole has no protocol or size. It joins its task's first block that has its scene and method."""
+
+    def likeness(block: Block) -> tuple[bool, bool]:
+        has_scene = any(run.scene == hole.scene for run in block.runs)
+        return has_scene, any(_is_named(run, hole.method) for run in block.runs)
+
+    own = [block for block in blocks if (block.static, block.task) == (hole.static, hole.task)]
+    return max(own, key=likeness, default=None)
 
 
 def _one_view_set_a_scene(runs: list[Run]) -> list[list[Run]]:
     layers: dict[int, list[Run]] = {}
-    for scene in grouped(runs, lambda run: run.result.scene).values():
+    for scene in grouped(runs, lambda run: run.scene).values():
         view_sets = grouped(scene, lambda run: run.view_set).values()
         commonest_first = sorted(view_sets, key=lambda same: (-len(same), -same[0].result.coverage.views))
         for place, same in enumerate(commonest_first):
@@ -146,5 +160,5 @@ def _task_order(block: Block) -> tuple[bool, int, str]:
     return block.static, tasks.index(block.task) if block.task in tasks else len(tasks), block.task
 
 
-def _method_name(run: Run) -> str:
-    return run.result.method.name if run.result.method else run.label
+def _is_named(run: Run, name: str) -> bool:
+    return name in (run.label, run.method_name)

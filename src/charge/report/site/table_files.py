@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from charge.report.columns import Column
-from charge.report.site.costs import FACT_HEADINGS, fact_headings, views_of
 from charge.report.site.escaping import latex_text, markdown_text, spreadsheet_text
+from charge.report.site.facts import FACT_HEADINGS, fact_headings, views_of
 from charge.report.site.paper import SOURCE
-from charge.report.site.tables import LEGEND, SHORT_MARK, Group, Line, Section, Table
+from charge.report.site.tables import LEGEND, SHORT_MARK, Cell, Group, Line, Section, Table
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=12mm]{geometry}
@@ -54,11 +54,15 @@ def _cells(line: Line, columns: Sequence[Column], markup: _Markup) -> list[str]:
 
     cells = [text(line.label, "" if line.row else "(quoted)")]
     for cell in (line.cells.get(column.key) for column in columns):
-        aside = cell and f"±{cell.spread}" * bool(cell.spread) + SHORT_MARK * cell.short
-        cells.append(text(cell.text, aside or "", cell.best) if cell else text("–"))
+        cells.append(text(cell.text, _aside(cell), cell.best) if cell else text("–"))
     for fact in map(line.facts.get, FACT_HEADINGS):
         cells.append(text(fact.text, fact.detail and f"({fact.detail})") if fact else text("–"))
     return cells
+
+
+def _aside(cell: Cell) -> str:
+    spread = f"±{cell.spread}" if cell.spread else ""
+    return spread + SHORT_MARK if cell.short else spread
 
 
 def _remarks(section: Section) -> list[str]:
@@ -81,13 +85,7 @@ def _latex(table: Table) -> str:
 
 def _latex_float(table: Table, groups: list[tuple[Section, Group]]) -> Iterator[str]:
     headings = _headings(table.columns, table.sections[0].static)
-    caption = f"{table.title}. {LEGEND}"
-    lines = [line for _, group in groups for line in group.lines]
-    if any(cell.short for line in lines for cell in line.cells.values()):
-        caption += f" {SHORT_MARK} marks a mean over only some of the row's results."
-    methods = {line.label: line.row.runs[0].result.method for line in lines if line.row and line.row.runs}
-    if ours := [label for label, method in methods.items() if method and method.reimplementation]:
-        caption += f" Re-implementations, not their authors' code: {', '.join(ours)}."
+    caption = " ".join(_caption(table, groups))
     yield from (r"\begin{table*}[tp]", r"\centering", rf"\caption{{{latex_text(caption)}}}")
     yield r"\setlength{\tabcolsep}{4pt}\resizebox{\linewidth}{!}{%"
     yield rf"\begin{{tabular}}{{l{'r' * len(table.columns)}lllrrr}}"
@@ -101,10 +99,22 @@ def _latex_float(table: Table, groups: list[tuple[Section, Group]]) -> Iterator[
     yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table*}")
 
 
+def _caption(table: Table, groups: list[tuple[Section, Group]]) -> Iterator[str]:
+    yield from (f"{table.title}.", LEGEND)
+    yield from dict.fromkeys(sentence for section, _ in groups for sentence in section.coverage)
+    lines = [line for _, group in groups for line in group.lines]
+    if any(cell.short for line in lines for cell in line.cells.values()):
+        yield f"{SHORT_MARK} marks a mean over only some of the row's results."
+    methods = {line.label: line.row.runs[0].result.method for line in lines if line.row and line.row.runs}
+    if ours := [label for label, method in methods.items() if method and method.reimplementation]:
+        yield f"Re-implementations, not their authors' code: {', '.join(ours)}."
+
+
 def _markdown(table: Table) -> str:
     text = [f"# {table.title}", "", markdown_text(LEGEND), ""]
     for section in table.sections:
         text += [f"## {markdown_text(section.title)}", ""]
+        text += [f"{markdown_text(sentence)}\n" for sentence in section.coverage]
         for group in section.groups:
             rows = [
                 [markdown_text(heading) for heading in _headings(section.columns, section.static)],
@@ -122,9 +132,10 @@ def _markdown(table: Table) -> str:
 def _csv(table: Table) -> str:
     scores = [name for column in table.columns for name in (column.key, f"{column.key}_ci95")]
     coverage = ["best_in", "short_in", "scenes", "scenes_in_group", "views", "runs", "holes", "complete"]
-    fields = ["task", "scene", "method", "status", "group", *scores, *coverage, "protocol"]
+    fields = ["task", "data_set", "scene", "method", "status", "group", *scores, *coverage]
+    fields += ["scene_names", "protocol", *list(FACT_HEADINGS)[1:], "device"]
     file = io.StringIO()
-    writer = csv.DictWriter(file, [*fields, *list(FACT_HEADINGS)[1:], "device"], lineterminator="\n")
+    writer = csv.DictWriter(file, fields, lineterminator="\n")
     writer.writerow({name: spreadsheet_text(name) for name in writer.fieldnames})
     for section in table.sections:
         for group in section.groups:
@@ -146,11 +157,13 @@ def _record(group: Group, line: Line) -> dict[str, object]:
     row, scenes = line.row, group.block.scenes
     facts = {key: fact.text if fact.value is None else fact.value for key, fact in line.facts.items()}
     return record | {
+        "data_set": group.block.data_set,
         "scene": scenes[0] if len(scenes) == 1 else "",
         "best_in": " ".join(key for key, cell in line.cells.items() if cell.best),
         "short_in": " ".join(key for key, cell in line.cells.items() if cell.short),
         "scenes": facts.pop("coverage"),
         "scenes_in_group": len(scenes),
+        "scene_names": "; ".join(sorted(row.scenes)),
         "views": views_of(row),
         "runs": len(row.runs),
         "holes": len(row.holes),

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from charge.data.layout import IMPORTED_TASK, RELEASE_TASKS
 from charge.report.columns import Column, columns
-from charge.report.site.costs import Fact, count, facts_of
-from charge.report.site.naming import grouped
+from charge.report.site.facts import Fact, facts_of
+from charge.report.site.grouping import grouped
 from charge.report.site.paper import SOURCE, quoted
 from charge.report.site.standings import Block, Row
 from charge.report.site.verdicts import Verdict, verdicts
+from charge.report.wording import count, describe_sizes, remarks_on
 
 SHORT_MARK = "‡"
 LEGEND = (
@@ -63,6 +64,13 @@ class Section:
     by_scene: list[Group]
     notes: list[str]
 
+    @property
+    def coverage(self) -> list[str]:
+        """Which scenes the means are over: a count alone would pass for a whole data set."""
+        blocks = dict.fromkeys(group.block for group in self.groups)
+        lists = dict.fromkeys(tuple(block.scenes) for block in blocks if block and len(block.scenes) > 1)
+        return [f"The {len(scenes)} scenes are {', '.join(scenes)}." for scenes in lists]
+
 
 @dataclass(frozen=True)
 class Table:
@@ -83,29 +91,34 @@ class Table:
 def make_tables(blocks: Sequence[Block]) -> list[Table]:
     tables = grouped(blocks, _table_name)
     return [
-        Table(name, title, [_section(same) for same in grouped(tables[name], lambda b: b.task).values()])
+        Table(name, title, [_section(same) for same in grouped(tables[name], task_title).values()])
         for name, title in _TITLES.items()
         if name in tables
     ]
 
 
-def task_title(task: str) -> str:
-    if task not in RELEASE_TASKS:
-        return "Imported" if task == IMPORTED_TASK else task
-    setup, _, rest = task.partition("-")
+def task_title(block: Block) -> str:
+    if block.task == IMPORTED_TASK:
+        return f"Imported: {block.data_set}" if block.data_set else "Imported"
+    if block.task not in RELEASE_TASKS:
+        return block.task
+    setup, _, rest = block.task.partition("-")
     detail = f"{rest} views" if rest.isdigit() else rest.replace("-", " ")
     return f"{setup.title()}, {detail}" if rest else setup.title()
 
 
+def describe_scenes(block: Block) -> str:
+    return block.scenes[0] if len(block.scenes) == 1 else count(len(block.scenes), "scene")
+
+
 def describe_block(block: Block) -> str:
-    scenes = block.scenes[0] if len(block.scenes) == 1 else count(len(block.scenes), "scene")
+    scenes = describe_scenes(block)
     if not block.runs:
         return scenes
-    result = block.runs[0].result
-    sizes = ", ".join(f"{width}×{height}" for width, height in result.protocol.image_sizes)
+    sizes = describe_sizes(sorted({size for run in block.runs for size in run.result.protocol.image_sizes}))
     coverages = {run.result.coverage.describe() for run in block.runs}
     coverage = coverages.pop() if len(coverages) == 1 else "partial: only some frames or cameras"
-    return " · ".join([scenes, sizes, coverage, result.protocol.id])
+    return " · ".join([scenes, sizes, coverage, block.runs[0].convention.protocol_id])
 
 
 def groups_of(block: Block, differs: str = "") -> Iterator[Group]:
@@ -140,8 +153,12 @@ def _remarks(block: Block, row: Row) -> Iterator[str]:
     means = [(column, row.means[column.key]) for column in block.columns if column.key in row.means]
     if short := [f"{c.title} {m.runs}" for c, m in means if m.runs < len(row.runs)]:
         yield f"{SHORT_MARK} Of its {len(row.runs)} results, only some have each score: {', '.join(short)}."
+    if len(versions := {run.result.method.code for run in row.runs if run.result.method}) > 1:
+        yield f"Its code changed between its runs, which are of {len(versions)} versions."
     for run in row.runs:
-        yield from run.remarks()
+        if run.unnamed_settings:
+            yield f"It has {', '.join(run.unnamed_settings)}."
+        yield from remarks_on(run.result)
 
 
 def _table_name(block: Block) -> str:
@@ -165,19 +182,21 @@ def _section(blocks: list[Block]) -> Section:
         groups.append(Group("quoted", f"Quoted from the paper ({SOURCE}), and not comparable", lines))
         keys |= {key for line in lines for key in line.cells}
     by_scene = [group for scene in scenes for group in groups_of(scene)]
-    title = task_title(main.task)
+    title = task_title(main)
     return Section(main.static, main.task, title, columns(keys), groups, by_scene, notes_of(blocks))
 
 
 def _difference(block: Block, main: Block) -> str:
     if block is main:
         return ""
-    own, other = block.runs[0].result, main.runs[0].result
-    if own.protocol.id != other.protocol.id:
+    own, other = block.runs[0], main.runs[0]
+    if own.convention.protocol_id != other.convention.protocol_id:
         return "another protocol"
-    if own.protocol.image_sizes != other.protocol.image_sizes:
+    if own.convention.sizes != other.convention.sizes:
         return "another image size"
-    return "other views" if own.coverage.complete == other.coverage.complete else "partial coverage"
+    if own.result.coverage.complete != other.result.coverage.complete:
+        return "partial coverage"
+    return "other views"
 
 
 def _line(block: Block, row: Row) -> Line:

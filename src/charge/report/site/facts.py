@@ -1,10 +1,10 @@
 """What stands beside every mean: its coverage, what the method was given, and what it cost."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from charge.report.site.standings import Block, Row
+from charge.report.wording import count
 
 FACT_HEADINGS = {
     "coverage": "Coverage",
@@ -28,10 +28,6 @@ def fact_headings(static: bool) -> dict[str, str]:
     return FACT_HEADINGS | {"training_s": "Time"} if static else FACT_HEADINGS
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def facts_of(block: Block, row: Row) -> dict[str, Fact]:
     """Time and size are means over the runs, and memory is their peak. What is not known has no key."""
     facts = {"coverage": _coverage(block, row)}
@@ -43,11 +39,10 @@ def facts_of(block: Block, row: Row) -> dict[str, Fact]:
     seconds = fmean(method.fit_s for method in methods)
     facts["preset"] = Fact(methods[0].preset)
     facts["training_s"] = Fact(_duration(seconds), seconds, ", ".join(sorted({m.device for m in methods})))
-    combiners: dict[str, Callable[[Sequence[float]], float]] = {"peak_memory_mb": max, "model_size_mb": fmean}
-    for key, combine in combiners.items():
-        if known := [value for method in methods if (value := getattr(method, key)) is not None]:
-            detail = f"{len(known)} of {len(row.runs)} runs" if len(known) < len(row.runs) else ""
-            facts[key] = Fact(_size(combine(known)), combine(known), detail)
+    if peaks := [method.peak_memory_mb for method in methods if method.peak_memory_mb is not None]:
+        facts["peak_memory_mb"] = _size_fact(max(peaks), len(peaks), len(row.runs))
+    if sizes := [method.model_size_mb for method in methods if method.model_size_mb is not None]:
+        facts["model_size_mb"] = _size_fact(fmean(sizes), len(sizes), len(row.runs))
     return facts
 
 
@@ -69,7 +64,12 @@ def _coverage(block: Block, row: Row) -> Fact:
     return Fact(f"{len(row.scenes)}/{count(len(block.scenes), 'scene')}", len(row.scenes), ", ".join(details))
 
 
+def _size_fact(megabytes: float, known: int, runs: int) -> Fact:
+    return Fact(_size(megabytes), megabytes, f"{known} of {runs} runs" if known < runs else "")
+
+
 def _duration(seconds: float) -> str:
+    """A measurement, so with a digit more than a forecast has."""
     for unit_s, unit in ((3600, "h"), (60, "min")):
         if seconds >= 2 * unit_s:
             return f"{seconds / unit_s:.1f} {unit}"
