@@ -10,7 +10,7 @@ from traced_scene import STEP_M
 
 import charge
 from charge import ChargeError
-from charge.methods.mosca import pretrained, priors, scaffold, tracks
+from charge.methods.mosca import pretrained, priors, scaffold, supervision, tracks
 from charge.methods.mosca.method import Mosca
 from charge.splat.model import activated
 
@@ -71,10 +71,12 @@ def test_true_depth_puts_the_nodes_on_the_moving_surface(video_scene):
     assert np.median(np.abs(np.linalg.norm(offsets, axis=2) - 0.5)) < 0.02
     frame = frames_of(model, views).read(3)
     drawn = model.draw_to_train(frame, None)
-    true_error = model._depth_error(drawn, 3)
+    true_error = supervision.depth_error(model.shared.tensors, drawn.rendering, 3)
     model.shared["prior_depth"][3] = 0.1 + 4 * model.shared["prior_depth"][3]
-    assert model._depth_error(drawn, 3).item() == pytest.approx(true_error.item(), abs=0.01)
-    assert true_error < model._depth_error(drawn, 11)
+    assert supervision.depth_error(model.shared.tensors, drawn.rendering, 3).item() == pytest.approx(
+        true_error.item(), abs=0.01
+    )
+    assert true_error < supervision.depth_error(model.shared.tensors, drawn.rendering, 11)
 
 
 def test_only_a_moving_points_track_strays_from_every_fixed_point(video_scene):

@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -16,6 +17,7 @@ import charge
 from charge.data.modalities import write_modality
 from charge.methods.static import colmap
 from charge.splat.trainer import DivergedError
+from charge.workflows import run_record
 
 SPLATS = random_splats()
 
@@ -132,13 +134,31 @@ def test_the_first_pass_cannot_open_a_test_image(scene, tmp_path):
         charge.run_static(Oracle, scene, "dense", tmp_path / "run", settings=settings, metrics="psnr")
 
 
+def test_no_first_pass_of_any_task_comes_after_a_test_image(scene, tmp_path):
+    sparse = shutil.copytree(scene.root / "Dense", scene.root / "Sparse")
+    (sparse / "transforms_train.json").rename(sparse / "transforms_train_3views.json")
+    results = charge.run_static(Oracle, scene, ["dense", "sparse-3"], tmp_path / "run", metrics="psnr")
+    assert Oracle.calls == [4, 4, 4, 4, 6, 6, 6, 6]
+    assert [result.task for result in results] == ["dense", "sparse-3"]
+
+
+def test_a_corrected_model_does_not_keep_its_refused_predictions(scene, tmp_path, monkeypatch):
+    def normalised(found):
+        return replace(found, K=found.K / torch.tensor([[32], [24], [1]]))
+
+    with pytest.raises(charge.ChargeError, match="principal point"):
+        run_edited(normalised, scene, tmp_path / "run")
+    monkeypatch.setattr(run_record, "code_digest", lambda _: "corrected")
+    assert run_edited(lambda found: found, scene, tmp_path / "run").summary["nvs_umeyama_psnr"] > 65
+
+
 def test_a_video_is_no_static_task(video_scene, tmp_path):
     with pytest.raises(charge.ChargeError, match="has 1 training"):
         charge.run_static("colmap", video_scene, "dense", tmp_path)
 
 
 def test_the_manuals_model_runs(scene, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/static.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
     (tmp_path / "flat.py").write_text(re.search(r"```python\n(# flat.py.*?)```", manual, re.DOTALL)[1])
     command = [
         sys.executable,

@@ -63,6 +63,12 @@ def test_fitted_gaussians_keep_their_psnr_under_both_alignments(still_scene, tmp
     assert expected > 20 and [summary[key] for key in NVS] == pytest.approx([expected] * 2, abs=0.01)
 
 
+def test_a_result_names_its_depth_alignment_scope_and_mask(score):
+    rules = score().protocol.rules
+    assert (rules["depth_alignment"], rules["depth_alignment_scope"]) == ("L1 scale and shift", "instant")
+    assert (rules["far_depth"], rules["farthest_depth_m"]) == ("masked", 20)
+
+
 def test_what_is_not_predicted_is_absent(score):
     def only_poses(arrays, _):
         del arrays["depth"], arrays["K"]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from charge.geometry.camera import Camera
 from charge.splat.frames import Frame
 from charge.splat.gaussians import Gaussians
 from charge.splat.loss import ssim_map
@@ -19,17 +20,23 @@ def blame(model: Model, frames: Iterable[Frame]) -> Tensor:
     sums = torch.zeros(sum(map(len, model.clouds)), 3, device=model.device)
     for frame in frames:
         with torch.no_grad():
-            g = model.gaussians(frame.time)
+            gaussians = model.gaussians(frame.time)
             image, _ = model.draw(frame.camera, frame.time)
-            errors = (image - frame.rgb / 255).abs().mean(dim=2), ssim_map(image, frame.rgb).mean(dim=0)
-            geometry = g.means.detach(), g.quaternions.detach(), g.scales.detach(), g.opacities.detach()
-        # The gradient in a channel is the sum over pixels of weight times whatever is passed back.
-        with torch.enable_grad():
-            probe = torch.zeros_like(sums, requires_grad=True)
-            probed = Gaussians(*geometry, channels=probe)
-            drawn = rasterise(probed, frame.camera, with_depth=False, **model.blur).image
-            (weighted,) = torch.autograd.grad(
-                drawn, probe, torch.stack([*errors, torch.ones_like(errors[0])], 2)
-            )
+            error, ssim = (image - frame.rgb / 255).abs().mean(dim=2), ssim_map(image, frame.rgb).mean(dim=0)
+        maps = torch.stack([error, ssim, torch.ones_like(error)], dim=2)
+        weighted = _weighted_sums(model, gaussians, frame.camera, maps)
         sums += torch.where(weighted[:, 2:] > _MIN_WEIGHT_PX, weighted / weighted[:, 2:], 0)
     return sums[:, :2] / sums[:, 2:]
+
+
+@torch.enable_grad()
+def _weighted_sums(model: Model, gaussians: Gaussians, camera: Camera, maps: Tensor) -> Tensor:
+    """(N, C) for each Gaussian, the sum over pixels of (H, W, C) maps times its weight in that pixel.
+
+    That is the gradient in a channel which is drawn, when the maps are passed back.
+    """
+    probe = maps.new_zeros(len(gaussians.means), maps.shape[2], requires_grad=True)
+    geometry = gaussians.means, gaussians.quaternions, gaussians.scales, gaussians.opacities
+    probed = Gaussians(*map(Tensor.detach, geometry), channels=probe)
+    drawn = rasterise(probed, camera, with_depth=False, **model.blur).image
+    return torch.autograd.grad(drawn, probe, maps)[0]

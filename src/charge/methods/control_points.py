@@ -2,8 +2,8 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
+from charge.methods.tables import blended, gathered
 from charge.splat.rotations import rotated
 
 NEIGHBOURS = 3
@@ -21,25 +21,14 @@ def nearest(queries: Tensor, points: Tensor, count: int) -> Tensor:
     return torch.cat(list(parts))
 
 
-def gathered(table: Tensor, rows: Tensor) -> Tensor:
-    """`table[rows]`, with a backward pass that is fast and, on a CPU, repeatable."""
-    return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
-
-
-def blended(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-    """(N, C) the weighted sums of (N, K) rows of a table."""
-    return embedding_bag(rows, table, per_sample_weights=weights, mode="sum")
-
-
 def skinning_weights(
     places: Tensor, controls: Tensor, radii: Tensor, strengths: Tensor, rows: Tensor
 ) -> Tensor:
     """(N, K), summing to 1, for each place's `rows` among the controls."""
     table = torch.cat([controls, (-0.5 / radii.square())[:, None], strengths[:, None]], dim=1)
     centres, falloff, strength = gathered(table, rows).split([controls.shape[1], 1, 1], dim=2)
-    weights = (
-        strength[..., 0] * ((places[:, None] - centres).square().sum(dim=2) * falloff[..., 0]).exp() + 1e-7
-    )
+    square_distances = (places[:, None] - centres).square().sum(dim=2)
+    weights = strength[..., 0] * (square_distances * falloff[..., 0]).exp() + 1e-7
     return weights / weights.sum(dim=1, keepdim=True)
 
 

@@ -13,6 +13,7 @@ from charge.data.view import View
 from charge.geometry.sampling import farthest_points
 from charge.methods import control_points
 from charge.methods.deformable_gaussians import DeformableGaussians, DeformableModel
+from charge.methods.tables import blended
 from charge.splat.frames import Frames
 from charge.splat.gaussians import Gaussians
 from charge.splat.initial.points import Points
@@ -51,18 +52,17 @@ class ControlledModel(DeformableModel["ControlledGaussians"]):
     def initialise(self, points: Points, views: Sequence[View]) -> None:
         super().initialise(points, views)
         self.other_clouds["waiting"].tensors = self.cloud.tensors
-        count, places = (
-            self.settings.controls,
-            self._contracted(self.gaussians(0).means.detach()).cpu().numpy(),
-        )
+        self.cloud.tensors = self.initial_rows(points.select(self._first_controls(points)))
+
+    def _first_controls(self, points: Points) -> np.ndarray:
+        """Rows of the points, spread evenly over those that change and then over the others."""
+        places = self._contracted(self.gaussians(0).means.detach()).cpu().numpy()
         chosen: list[int] = []
-        for rows, share in (
-            (np.flatnonzero(points.changing), _MOVING_SHARE),
-            (np.flatnonzero(~points.changing & points.is_seen), 1),
-        ):
-            if len(rows):
-                chosen += rows[farthest_points(places[rows], int(share * count) - len(chosen))].tolist()
-        self.cloud.tensors = self.initial_rows(points.select(np.array(chosen)))
+        for among, share in ((points.changing, _MOVING_SHARE), (~points.changing & points.is_seen, 1)):
+            if len(rows := np.flatnonzero(among)):
+                count = int(share * self.settings.controls) - len(chosen)
+                chosen += rows[farthest_points(places[rows], count)].tolist()
+        return np.array(chosen)
 
     def gaussians(self, time: float) -> Gaussians:
         s, still = self.settings, activated(self.cloud.tensors)
@@ -76,7 +76,7 @@ class ControlledModel(DeformableModel["ControlledGaussians"]):
         shifts, changes, turns = outputs.split([3, 7, 4], dim=1)
         motion = turns + self.tensor([1, 0, 0, 0]), shifts * s.shift_gain
         means = control_points.skinned(still.means, positions, motion, rows, weights)
-        return self.deformed(still, means, control_points.blended(changes.contiguous(), rows, weights))
+        return self.deformed(still, means, blended(changes.contiguous(), rows, weights))
 
     def _moved(self, positions: Tensor, time: float) -> Tensor:
         return positions + self.settings.shift_gain * self.deformation(positions, time)[:, :3]
@@ -131,10 +131,8 @@ class ControlledModel(DeformableModel["ControlledGaussians"]):
     def _reduce(self) -> None:
         """Keep the controls whose trajectories differ most."""
         means = activated(self.cloud.tensors).means
-        paths = [
-            self._contracted(self._moved(means, time))
-            for time in np.linspace(0, 1, _TRAJECTORY_TIMES).tolist()
-        ]
+        times = np.linspace(0, 1, _TRAJECTORY_TIMES).tolist()
+        paths = [self._contracted(self._moved(means, time)) for time in times]
         keep = torch.zeros(len(means), dtype=torch.bool, device=self.device)
         keep[farthest_points(torch.cat(paths, dim=1).cpu().numpy(), self.settings.controls).tolist()] = True
         self.cloud.replace_rows(keep)
@@ -161,19 +159,16 @@ class ControlledModel(DeformableModel["ControlledGaussians"]):
         """Where a control's Gaussians are pulled hard, add one amid them. Drop the unused."""
         s, controls, means = self.settings, self.controls, activated(self.cloud.tensors).means
         pull = self.cloud["pull"][:, :1] / self.cloud["pull"][:, 1:].clamp_min(1)
-        values = (
-            self.weights(means)[..., None] * torch.cat([means, pull, torch.ones_like(pull)], dim=1)[:, None]
-        )
-        sums = means.new_zeros(len(controls), 5).index_add_(
-            0, self.cloud["controls"].flatten(), values.flatten(0, 1)
-        )
+        # For each control, over its Gaussians: the weighted sums of their means, of their pulls and of 1.
+        columns = torch.cat([means, pull, torch.ones_like(pull)], dim=1)
+        weighted = (self.weights(means)[..., None] * columns[:, None]).flatten(0, 1)
+        sums = means.new_zeros(len(controls), 5).index_add_(0, self.cloud["controls"].flatten(), weighted)
         used = sums[:, 4] > 0
-        pulls = torch.where(used, sums[:, 3] / sums[:, 4], 0)
-        parents = pulls.argsort(descending=True, stable=True)[: max(s.max_controls - int(used.sum()), 0)]
+        centres, pulls = sums[:, :3] / sums[:, 4:], torch.where(used, sums[:, 3] / sums[:, 4], 0)
+        room = max(s.max_controls - int(used.sum()), 0)
+        parents = pulls.argsort(descending=True, stable=True)[:room]
         parents = parents[pulls[parents] > s.densify_gradient]
-        controls.replace_rows(
-            used, controls.rows(parents) | {"positions": sums[parents, :3] / sums[parents, 4:]}
-        )
+        controls.replace_rows(used, controls.rows(parents) | {"positions": centres[parents]})
         self._assign_controls()
 
 

@@ -17,6 +17,7 @@ from charge.splat.frames import Frames
 from charge.splat.gaussians import Gaussians
 from charge.splat.initial.points import Points
 from charge.splat.model import Drawn, Model, Rates, activated
+from charge.splat.parameters import Cloud
 from charge.splat.settings import Count, Rate, Share, Step, Weight
 
 _MIN_FADE = 0.127  # in intervals
@@ -25,6 +26,10 @@ _GROWN_BY = 0.65  # of the steps, at the latest
 
 class KeyframeModel(Model["KeyframeGaussians"]):
     cloud_names: ClassVar[tuple[str, ...]] = ("static", "dynamic")
+
+    @property
+    def dynamic(self) -> Cloud:
+        return self.clouds[1]
 
     @staticmethod
     def instants_to_match(times_s: Sequence[float], settings: Any) -> list[float]:
@@ -41,7 +46,7 @@ class KeyframeModel(Model["KeyframeGaussians"]):
         super().initialise(points, views)
         self.cloud.tensors["drift"] = self.tensor(np.zeros((len(points), 3)), trained=True)
         for name, rows in self._keyframed(self.cloud.rows(slice(0))).items():
-            self.clouds[1].tensors[name] = rows.clone().requires_grad_(name not in ("reach", "pull"))
+            self.dynamic.tensors[name] = rows.clone().requires_grad_(name not in ("reach", "pull"))
 
     def _keyframed(self, rows: dict[str, Tensor]) -> dict[str, Tensor]:
         """Static rows as dynamic ones on the same straight path, visible throughout."""
@@ -57,9 +62,8 @@ class KeyframeModel(Model["KeyframeGaussians"]):
         }
 
     def presence(self, key_time: float) -> Tensor:
-        dynamic = self.clouds[1]
-        outside = ((dynamic["plateaus"] - key_time) * self.tensor([1, -1])).relu()
-        return (-(outside / (dynamic["log_fades"].exp() + _MIN_FADE)).square().sum(dim=1)).exp()
+        outside = ((self.dynamic["plateaus"] - key_time) * self.tensor([1, -1])).relu()
+        return (-(outside / (self.dynamic["log_fades"].exp() + _MIN_FADE)).square().sum(dim=1)).exp()
 
     def gaussians(self, time: float) -> Gaussians:
         static, dynamic = self.clouds
@@ -92,9 +96,8 @@ class KeyframeModel(Model["KeyframeGaussians"]):
         drifts = (torch.linalg.vector_norm(static["drift"], dim=1) + s.drift_floor).log()
         keys = dynamic["positions"][:, : self._last_key(self.step) + 2]
         strides = torch.linalg.vector_norm(keys.diff(dim=1), dim=2)
-        return s.stillness * drifts.sum() / max(len(static), 1) + s.smoothness * strides.sum() / max(
-            strides.numel(), 1
-        )
+        drift_cost = s.stillness * drifts.sum() / max(len(static), 1)
+        return drift_cost + s.smoothness * strides.sum() / max(strides.numel(), 1)
 
     def _last_key(self, step: int) -> int:
         return 1 + round(self.duration(step) / self.settings.interval)
@@ -104,7 +107,7 @@ class KeyframeModel(Model["KeyframeGaussians"]):
         factor = self.rate_factor * _rectification(self.step)
         self.cloud.step(rates | {"quaternions": s.static_rotation_rate, "drift": s.drift_rate}, factor)
         own: Rates = {"positions": s.keyframe_rate, "opacity_logits": s.dynamic_opacity_rate}
-        self.clouds[1].step(rates | own | {"plateaus": s.plateau_rate, "log_fades": s.fade_rate}, factor)
+        self.dynamic.step(rates | own | {"plateaus": s.plateau_rate, "log_fades": s.fade_rate}, factor)
 
     def adapt(self, drawn: Sequence[Drawn], frames: Frames) -> None:
         s, step = self.settings, self.step
@@ -113,7 +116,7 @@ class KeyframeModel(Model["KeyframeGaussians"]):
         extending = self.duration(step + 1) > self.duration(step)
         if extending:
             keyframes.extrapolate(
-                self.clouds[1]["positions"], self.clouds[1]["quaternions"], self._last_key(step)
+                self.dynamic["positions"], self.dynamic["quaternions"], self._last_key(step)
             )
         if extending or (densifying and step % s.extract_every == 0):
             self.extract(drawn[0])
@@ -125,16 +128,15 @@ class KeyframeModel(Model["KeyframeGaussians"]):
     def extract(self, view: Drawn) -> None:
         """Turn the visible static Gaussians that move most, for their distance, into dynamic ones."""
         static, s = self.cloud, self.settings
-        distances = (static["positions"] * static["reach"] - self.tensor(view.frame.camera.position)).norm(
-            dim=1
-        )
+        eye = self.tensor(view.frame.camera.position)
+        distances = (static["positions"] * static["reach"] - eye).norm(dim=1)
         angles = (static["drift"] * static["reach"]).norm(dim=1) / distances
         visible = view.rendering.visible[: len(static)]
         order = torch.where(visible, angles / distances, -1).argsort(descending=True, stable=True)
         movers = torch.zeros_like(visible)
         movers[order[: ceil(s.extract_share * int(visible.sum()))]] = True
         movers &= angles > s.extract_angle
-        self.clouds[1].replace_rows(added=self._keyframed(static.rows(movers)))
+        self.dynamic.replace_rows(added=self._keyframed(static.rows(movers)))
         static.replace_rows(~movers)
 
     def _densify(self) -> None:
@@ -144,7 +146,7 @@ class KeyframeModel(Model["KeyframeGaussians"]):
             rows["plateaus"] += self.tensor(rng.normal(0, s.plateau_jitter, rows["plateaus"].shape))
 
         for cloud, gradient, vary in (
-            (self.clouds[1], s.dynamic_gradient, jitter),
+            (self.dynamic, s.dynamic_gradient, jitter),
             (self.cloud, s.densify_gradient, None),
         ):
             density.grow(cloud, gradient, s.max_gaussians - sum(map(len, self.clouds)), s, rng, vary)

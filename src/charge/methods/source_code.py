@@ -1,26 +1,46 @@
 """A hash of a plug-in's code, so that work which older code made is never taken for the present code's."""
 
+import ast
 import hashlib
 import inspect
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-_IMPORT = re.compile(rb"^[ \t]*(?:from|import)[ \t]+(\w[\w.]*)", re.MULTILINE)
 _INSTALLED = "site-packages", "dist-packages"
 
 
 def code_digest(kind: type) -> str:
     """Empty for Charge's own classes, which change with its version, and where there is no source to read."""
-    if kind.__module__.partition(".")[0] == "charge":
+    if _is_built_in(kind):
         return ""
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     # The rest of a script or a notebook is the experiment, which may grow while the method stays the same.
-    is_script = kind.__module__ == "__main__" or not file
-    sources = list(_functions_of(kind) if is_script else _files_of(kind.__module__, Path(str(file))))
-    return hashlib.sha256(b"\0".join(sources)).hexdigest()[:16] if sources else ""
+    sources = [path.read_bytes() for path in source_files(kind)] or list(_functions_of(kind))
+    lines = b"\0".join(sources).splitlines()  # whichever line endings a checkout has
+    return hashlib.sha256(b"\n".join(lines)).hexdigest()[:16] if lines else ""
+
+
+def source_files(kind: type) -> list[Path]:
+    """A plug-in's whole package and, unless that is installed, whatever it imports from beside it.
+
+    There are none for a class in a script or a notebook.
+    """
+    module = kind.__module__
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if _is_built_in(kind) or module == "__main__" or not file:
+        return []
+    root = Path(file).parents[module.count(".") + (Path(file).stem == "__init__")]
+    files, modules = set[Path](), {module}
+    while new := {path for name in modules for path in _files_named(name, root)} - files:
+        files |= new
+        if root.name not in _INSTALLED:
+            modules = {name for path in new for name in _imported_by(path)}
+    return sorted(files)
+
+
+def _is_built_in(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] == "charge"
 
 
 def _functions_of(kind: type) -> Iterator[bytes]:
@@ -30,17 +50,14 @@ def _functions_of(kind: type) -> Iterator[bytes]:
                 yield inspect.getsource(function).encode()
 
 
-def _files_of(module: str, file: Path) -> Iterator[bytes]:
-    """The module's whole package and, unless that is installed, whatever it imports from beside it."""
-    root = file.parents[module.count(".") + (file.stem == "__init__")]
-    sources: dict[Path, bytes] = {}
-    pending = {module}
-    while pending:
-        for path in _files_named(pending.pop(), root) - sources.keys():
-            sources[path] = b"\n".join(path.read_bytes().splitlines())
-            if root.name not in _INSTALLED:
-                pending.update(name.decode() for name in _IMPORT.findall(sources[path]))
-    return (sources[path] for path in sorted(sources))
+def _imported_by(path: Path) -> Iterator[str]:
+    """Also inside functions. A name that is no module's finds no file."""
+    with suppress(SyntaxError, ValueError):  # Nothing can have imported such a file.
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
 
 
 def _files_named(module: str, root: Path) -> set[Path]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, normalize
+from torch.nn.functional import linear, normalize, pad
 
 from charge.data.view import View
 from charge.geometry.camera import Camera
@@ -63,11 +63,11 @@ class SpacetimeModel(Model["SpacetimeGaussians"]):
 
     def draw(self, camera: Camera, time: float, background: Tensor | None = None) -> tuple[Tensor, Rendering]:
         background = self.behind(background)
-        if background is not None and self.clip.background and self.settings.sigmoid:
-            background = background.logit(1e-3)
-        rendering = self.rasterise(
-            camera, time, None if background is None else torch.nn.functional.pad(background, (0, 6))
-        )
+        if background is not None:
+            if self.clip.background and self.settings.sigmoid:
+                background = background.logit(1e-3)
+            background = pad(background, (0, 6))  # the features beyond the base colour
+        rendering = self.rasterise(camera, time, background)
         pose = self.tensor(camera.world_from_camera[:3])
         rays = _rays(camera.K.tobytes(), camera.width, camera.height, self.device) @ pose[:, :3].T
         return self.decode(rendering.image, pose[:, 3], rays), rendering
@@ -114,9 +114,8 @@ class SpacetimeModel(Model["SpacetimeGaussians"]):
         if self.step > s.densify_from and self.step % s.densify_every == 0:
             if self.is_densifying:
                 vary = self._scatter_in_time if s.scatter_children else None
-                density.grow(
-                    cloud, s.densify_gradient, s.max_gaussians - len(cloud), s, self.rng("split"), vary
-                )
+                room = s.max_gaussians - len(cloud)
+                density.grow(cloud, s.densify_gradient, room, s, self.rng("split"), vary)
             if self.step < s.prune_until:
                 density.prune(cloud, s, by_size=False)
         if s.reset_every and self.step % s.reset_every == 0 and self.step < s.prune_until:
@@ -124,9 +123,13 @@ class SpacetimeModel(Model["SpacetimeGaussians"]):
         if self.step == s.guided_at and len(points := guided_points(self, frames, s.guided_ssim)):
             cloud.replace_rows(added=self.initial_rows(points))
         if self.step == s.drop_outside_at:
-            means, (low, high) = cloud["positions"] * cloud["reach"], self.shared["bounds"]
-            margin = 0.05 * cloud["reach"]  # the floor and the sky lie on the bounds
-            cloud.replace_rows(((means >= low - margin) & (means <= high + margin)).all(dim=1))
+            self._drop_outside_bounds()
+
+    def _drop_outside_bounds(self) -> None:
+        cloud, (low, high) = self.cloud, self.shared["bounds"]
+        means = cloud["positions"] * cloud["reach"]
+        margin = 0.05 * cloud["reach"]  # the floor and the sky lie on the bounds
+        cloud.replace_rows(((means >= low - margin) & (means <= high + margin)).all(dim=1))
 
     def _scatter_in_time(self, rows: dict[str, Tensor]) -> None:
         rows["peak_times"] = self.tensor(self.rng("times").random(len(rows["peak_times"])))

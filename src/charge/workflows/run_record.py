@@ -72,7 +72,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     def of_method(cls, kind: type, method: MethodRun, task: Task) -> Self:
         """With what a trained run needs to be filmed."""
         record = cls.of_model(kind, method, task, task.frames)
-        times_s = {view.frame: view.time for views in (task.train, task.test) for view in views}
+        times_s = task.train.times_s | task.test.times_s
         record.tour, record.times_s = _tour_of(task.train), [times_s[frame] for frame in task.frames]
         return record
 

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from charge.data.view import View
 from charge.errors import ChargeError
-from charge.methods.control_points import blended, gathered
-from charge.methods.mosca import scaffold
+from charge.methods.mosca import scaffold, supervision
 from charge.methods.mosca.priors import Priors, find_priors
+from charge.methods.tables import blended, gathered
 from charge.splat import rotations
 from charge.splat.frames import Frame, Frames
 from charge.splat.gaussians import Gaussians
@@ -21,7 +21,7 @@ from charge.splat.initial.depth_maps import Picture
 from charge.splat.initial.matching import Matcher
 from charge.splat.initial.points import Points
 from charge.splat.model import Drawn, Model, Rates, activated
-from charge.splat.parameters import Parameters
+from charge.splat.parameters import Cloud, Parameters
 from charge.splat.rasteriser import rasterise
 from charge.splat.settings import decayed
 
@@ -38,6 +38,10 @@ _MAX_RADIUS_UNITS = 10  # a radius starts at half of this
 class ScaffoldModel(Model["Mosca"]):
     cloud_names: ClassVar[tuple[str, ...]] = ("static", "dynamic")
 
+    @property
+    def dynamic(self) -> Cloud:
+        return self.clouds[1]
+
     def initialise(self, points: Points, views: Sequence[View]) -> None:
         s, still = self.settings, points.select(~points.changing)
         super().initialise(still, views)
@@ -50,19 +54,8 @@ class ScaffoldModel(Model["Mosca"]):
         nodes = scaffold.build(self._lifted(priors), priors.tracks.visible, unit, s.max_nodes, s.neighbours)
         births = np.unique(np.linspace(0, len(views) - 1, s.birth_frames or len(views)).round().astype(int))
         self.adopt(nodes, births, unit)
-        self.shared.tensors |= {
-            "times": self.tensor([self.clip.time(view.time) for view in views]),
-            "prior_size": self.tensor(priors.moving.shape[:0:-1]) * pictures[0].factor,
-            "prior_tracks": self.tensor(priors.tracks.pixels * pictures[0].factor)
-            .transpose(0, 1)
-            .contiguous(),
-            "prior_visible": torch.tensor(priors.tracks.visible.T.copy(), device=self.device),
-            "prior_projections": self.tensor(
-                [v.camera.K @ self.clip.camera(v.camera).camera_from_world[:3] for v in views]
-            ),
-        }
-        if priors.is_depth_measured and s.depth_weight:
-            self.shared.tensors["prior_depth"] = self.tensor(priors.inverse_depth * self.clip.extent).half()
+        self.shared.tensors["times"] = self.tensor([self.clip.time(view.time) for view in views])
+        self.shared.tensors |= supervision.prior_tensors(self, priors, views, with_depth=s.depth_weight > 0)
         self.settle_geometry(nodes.visible)
         self._seed_dynamic(priors, births)
 
@@ -73,13 +66,8 @@ class ScaffoldModel(Model["Mosca"]):
                 "Use more frames, or for a still scene the method 3dgs."
             )
         depths_z = 1 / np.maximum(priors.track_inverse_depth, 1e-3 / self.clip.extent)
-        points = np.stack(
-            [
-                p.camera.lift(priors.tracks.pixels[:, t], depths_z[:, t])
-                for t, p in enumerate(priors.pictures)
-            ],
-            1,
-        )
+        cameras, pixels = [picture.camera for picture in priors.pictures], priors.tracks.pixels
+        points = np.stack([camera.lift(pixels[:, t], depths_z[:, t]) for t, camera in enumerate(cameras)], 1)
         return self.clip.from_world(points[..., :3] / points[..., 3:]).astype(np.float32)
 
     def adopt(self, nodes: scaffold.Nodes, births: np.ndarray, unit: float) -> None:
@@ -126,37 +114,37 @@ class ScaffoldModel(Model["Mosca"]):
             picture, (rows, columns) = priors.pictures[t], chosen[chosen[:, 0] == index, 1:].T
             depths_z = 1 / priors.inverse_depth[t, rows, columns]
             points = picture.camera.lift(np.column_stack([columns, rows]) + 0.5, depths_z)
-            positions, marks = points[:, :3] / points[:, 3:], np.ones(len(rows), bool)
-            parts.append(
-                Points(
-                    positions, picture.rgb[rows, columns] / 255, depths_z, marks * picture.view.time, marks
-                )
-            )
+            positions, colours = points[:, :3] / points[:, 3:], picture.rgb[rows, columns] / 255
+            times_s, changing = np.full(len(rows), picture.view.time), np.ones(len(rows), bool)
+            parts.append(Points(positions, colours, depths_z, times_s, changing))
             anchors = KDTree(paths[:, t]).query(self.clip.from_world(positions))[1]
             table_rows.append(self.shared["neighbours"][anchors] * len(births) + index)
-        dynamic = self.clouds[1]
-        dynamic.tensors = self.initial_rows(Points.joined(parts)) | {"carriers": torch.cat(table_rows)}
-        dynamic.tensors["corrections"] = self.tensor(np.zeros(dynamic["carriers"].shape), trained=True)
+        carriers = torch.cat(table_rows)
+        corrections = self.tensor(np.zeros(carriers.shape), trained=True)
+        self.dynamic.tensors = self.initial_rows(Points.joined(parts))
+        self.dynamic.tensors |= {"carriers": carriers, "corrections": corrections}
 
     def warp(self, means: Tensor, frame: float) -> tuple[Tensor, Tensor]:
         """The dynamic Gaussians' rotations since their birth, and their means, at a frame."""
-        shared, dynamic = self.shared, self.clouds[1]
-        positions, carriers, births = shared["node_positions"], dynamic["carriers"], shared["births"]
-        falloff = -0.5 / (shared["node_radii"].sigmoid() * shared["most_radius"]).square()
-        at_birth = torch.cat(
-            [positions.detach().index_select(1, births), falloff[:, None, None].expand(-1, len(births), 1)], 2
-        )
-        centres, falloffs = gathered(at_birth.flatten(0, 1), carriers).split([3, 1], dim=2)
-        weights = ((means.detach()[:, None] - centres).square().sum(dim=2) * falloffs[..., 0]).exp()
-        if self.step >= self.settings.corrections_from:
-            weights = (weights + dynamic["corrections"]).abs()
-        blend = blended(
-            scaffold.motion(positions, shared["node_turns"], births, frame).flatten(0, 1), carriers, weights
-        )
+        shared, weights = self.shared, self._carrier_weights(means)
+        motion = scaffold.motion(shared["node_positions"], shared["node_turns"], shared["births"], frame)
+        blend = blended(motion.flatten(0, 1), self.dynamic["carriers"], weights)
         # Far from every node, a Gaussian fades to standing still.
         rest = torch.nn.functional.pad((1 - weights.sum(dim=1, keepdim=True)).relu(), (0, 7))
         turns, shifts = rotations.rigid(blend + rest)
         return turns, rotations.rotated(turns, means) + shifts
+
+    def _carrier_weights(self, means: Tensor) -> Tensor:
+        """(N, K). A carrier is a row of a table with one for each node in each birth frame."""
+        shared, births = self.shared, self.shared["births"]
+        falloff = -0.5 / (shared["node_radii"].sigmoid() * shared["most_radius"]).square()
+        at_birth = shared["node_positions"].detach().index_select(1, births)
+        table = torch.cat([at_birth, falloff[:, None, None].expand(-1, len(births), 1)], dim=2)
+        centres, falloffs = gathered(table.flatten(0, 1), self.dynamic["carriers"]).split([3, 1], dim=2)
+        weights = ((means.detach()[:, None] - centres).square().sum(dim=2) * falloffs[..., 0]).exp()
+        if self.step >= self.settings.corrections_from:
+            return (weights + self.dynamic["corrections"]).abs()
+        return weights
 
     def _frame_at(self, time: float) -> float:
         times = self.shared["times"].cpu().numpy()
@@ -165,12 +153,9 @@ class ScaffoldModel(Model["Mosca"]):
     def gaussians(self, time: float) -> Gaussians:
         static, dynamic = (activated(cloud.tensors) for cloud in self.clouds)
         turns, means = self.warp(dynamic.means, self._frame_at(time))
-        moved = replace(
-            dynamic, means=means, quaternions=rotations.product(turns, dynamic.quaternions)
-        ).tensors()
-        return Gaussians(
-            **{name: torch.cat([tensor, moved[name]]) for name, tensor in static.tensors().items()}
-        )
+        quaternions = rotations.product(turns, dynamic.quaternions)
+        moved = replace(dynamic, means=means, quaternions=quaternions).tensors()
+        return Gaussians(**{name: torch.cat([own, moved[name]]) for name, own in static.tensors().items()})
 
     def _track_target(self, frame: int) -> int | None:
         if not self.settings.track_weight or self.step % self.settings.tracks_every:
@@ -183,29 +168,21 @@ class ScaffoldModel(Model["Mosca"]):
         gaussians, target = self.gaussians(frame.time), self._track_target(round(self._frame_at(frame.time)))
         if target is not None:
             static, dynamic = (activated(cloud.tensors).means for cloud in self.clouds)
-            gaussians = replace(
-                gaussians, channels=torch.cat([static.detach(), self.warp(dynamic, target)[1]])
-            )
-        rendering = rasterise(
-            gaussians,
-            frame.camera,
-            degree=self.degree(gaussians),
-            with_depth="prior_depth" in self.shared.tensors,
-            **self.blur,
-        )
-        image, background = rendering.image[..., :3], self.behind(background)
-        return Drawn(
-            frame,
-            image if background is None else image + (1 - rendering.alpha[..., None]) * background,
-            rendering,
-        )
+            at_target = torch.cat([static.detach(), self.warp(dynamic, target)[1]])
+            gaussians = replace(gaussians, channels=at_target)
+        degree, with_depth = self.degree(gaussians), "prior_depth" in self.shared.tensors
+        rendering = rasterise(gaussians, frame.camera, degree=degree, with_depth=with_depth, **self.blur)
+        image = rendering.image[..., :3]
+        if (background := self.behind(background)) is not None:
+            image = image + (1 - rendering.alpha[..., None]) * background
+        return Drawn(frame, image, rendering)
 
     def penalty(self, drawn: Sequence[Drawn]) -> Tensor | None:
         s, shared = self.settings, self.shared
         rigidity, restlessness = self._irregularity(
             shared["node_positions"], shared["node_turns"], _PHOTOMETRIC_SHIFTS, self.rng("pairs")
         )
-        corrections = self.clouds[1]["corrections"]
+        corrections = self.dynamic["corrections"]
         total = (
             s.rigidity * rigidity
             + s.smoothness * restlessness
@@ -214,40 +191,12 @@ class ScaffoldModel(Model["Mosca"]):
         for view in drawn:
             frame = round(self._frame_at(view.frame.time))
             if "prior_depth" in shared.tensors:
-                total = total + s.depth_weight * self._depth_error(view, frame) / len(drawn)
+                error = supervision.depth_error(shared.tensors, view.rendering, frame)
+                total = total + s.depth_weight * error / len(drawn)
             if (target := self._track_target(frame)) is not None:
-                total = total + s.track_weight * self._track_error(view, frame, target) / len(drawn)
+                error = supervision.track_error(shared.tensors, view.rendering, frame, target)
+                total = total + s.track_weight * error / len(drawn)
         return total
-
-    def _depth_error(self, view: Drawn, frame: int) -> Tensor:
-        """Of inverse depth, after each map is brought to a median of 0 and a mean deviation of 1."""
-        prior = self.shared["prior_depth"][frame].float()
-        step = int(self.shared["prior_size"][0]) // prior.shape[1]
-        own = view.rendering.depth_z.reciprocal()[step // 2 :: step, step // 2 :: step][
-            : len(prior), : prior.shape[1]
-        ]
-        a, b = (
-            centred / (centred.abs().mean() + 1e-6)
-            for centred in (own - own.median(), prior - prior.median())
-        )
-        return (a - b).abs().mean()
-
-    def _track_error(self, view: Drawn, frame: int, target: int) -> Tensor:
-        """In widths of the image."""
-        shared, (height, width) = self.shared, view.rendering.alpha.shape
-        rows = (shared["prior_visible"][frame] & shared["prior_visible"][target]).nonzero()[:, 0]
-        x, y = shared["prior_tracks"][frame, rows].long().unbind(1)
-        drawn = torch.cat([view.rendering.image[..., 3:], view.rendering.alpha[..., None]], dim=2).flatten(
-            0, 1
-        )
-        scaled = (
-            gathered(drawn, y.clamp(0, height - 1) * width + x.clamp(0, width - 1))
-            @ shared["prior_projections"][target].T
-        )
-        # A pixel's centre is what was drawn, and the track starts a little beside it.
-        expected = shared["prior_tracks"][target, rows] - shared["prior_tracks"][frame, rows] % 1 + 0.5
-        errors = (scaled[:, :2] / scaled[:, 2:].clamp_min(1e-2) - expected).abs().sum(dim=1) / width
-        return errors.clamp_max(0.1).sum() / max(len(rows), 1)
 
     def rates(self) -> Rates:
         s = self.settings
@@ -262,6 +211,5 @@ class ScaffoldModel(Model["Mosca"]):
     def adapt(self, drawn: Sequence[Drawn], frames: Frames) -> None:
         super().adapt(drawn, frames)
         if self.step == self.settings.steps:
-            self.shared.tensors = {
-                name: t for name, t in self.shared.tensors.items() if not name.startswith("prior_")
-            }
+            for name in [name for name in self.shared.tensors if name.startswith(supervision.PREFIX)]:
+                del self.shared.tensors[name]

@@ -61,9 +61,8 @@ class DepthNetwork:
             _DEPTH_PATCH_PX * round(side * _DEPTH_PX / min(size) / _DEPTH_PATCH_PX) for side in size
         )
         mean, deviation = torch.tensor(_IMAGENET, device=self._device)[..., None, None]
-        output = self._network(
-            (_resized(image, (height, width), self._device) - mean) / deviation
-        ).predicted_depth
+        pixels = _resized(image, (height, width), self._device)
+        output = self._network((pixels - mean) / deviation).predicted_depth
         if self._network.config.depth_estimation_type == "metric":
             output = 1 / output.clamp_min(1e-3)
         return interpolate(output[None], size, mode="nearest-exact")[0, 0].cpu().numpy()
@@ -92,9 +91,8 @@ class Tracker:
 
         if (path := Path(name, f"{_TRACKER_FILE}.safetensors")).exists():
             return load_file(path)
-        file = (
-            path.with_suffix(".pt") if path.parent.is_dir() else hf_hub_download(name, f"{_TRACKER_FILE}.pt")
-        )
+        is_folder = path.parent.is_dir()
+        file = path.with_suffix(".pt") if is_folder else hf_hub_download(name, f"{_TRACKER_FILE}.pt")
         # Its makers publish no other form. This loader builds tensors alone, and runs nothing from the file.
         return torch.load(file, map_location="cpu", weights_only=True)
 
@@ -103,10 +101,8 @@ class Tracker:
         """Follow (P, 3) queries of frame, x and y."""
         network, size = self._network, (_TRACKER_PX, _TRACKER_PX)
         zoom = _TRACKER_PX / np.array(images[0].shape[1::-1])
-        video = (
-            torch.cat([_resized(image, size, self._device) for image in images]).permute(0, 2, 3, 1)[None] * 2
-            - 1
-        )
+        frames = torch.cat([_resized(image, size, self._device) for image in images])
+        video = frames.permute(0, 2, 3, 1)[None] * 2 - 1
         grids = network.get_feature_grids(video, False)
         wanted = torch.tensor(np.column_stack([queries[:, 0], (queries[:, 1:] * zoom)[:, ::-1]])).to(video)
         pixels, visible = [], []

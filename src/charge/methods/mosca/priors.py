@@ -22,6 +22,8 @@ from charge.metrics.sampling import nearest
 from charge.splat.initial.depth_maps import DepthMap, Picture
 from charge.splat.initial.movers import Stage
 
+Tracking = Callable[[Sequence[np.ndarray], np.ndarray], Tracks]  # from images and queries
+
 _MOVING_PER_WIDTH = 0.6 / 128  # a track that strays more moves
 _VOTERS = 5
 _QUERY_FRAMES = 16
@@ -43,60 +45,71 @@ def find_priors(
     matched: tuple[list[DepthMap], Stage],
     queries: int,
     rng: np.random.Generator,
-    tracker: Callable[[Sequence[np.ndarray], np.ndarray], Tracks] | None = None,
+    tracker: Tracking | None = None,
     depth_network: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Priors:
     """`background` is the static world's (N, 3) points. A side input replaces what it makes needless."""
-    cameras, allowed = [picture.camera for picture in pictures], pictures[0].view.side_inputs
-    size = cameras[0].width, cameras[0].height
+    has_flow = {"flow_forward", "flow_backward"} <= pictures[0].view.side_inputs
+    tracks = long_enough(_follow(pictures, queries, rng, tracker, has_flow))
+    # Classical flow drags the background along with what passes in front of it.
+    moves, moving = _what_moves(tracks, pictures, matched[0], trust_tracks=has_flow or tracker is not None)
+    tracks, has_depth = tracks.select(moves), "depth" in pictures[0].view.side_inputs
 
-    def truth(t: int, modality: str) -> np.ndarray:
-        return downscale(modality, pictures[t].view.read(modality), pictures[t].factor)
-
-    def flow(t: int, other: int) -> np.ndarray:
-        if has_flow:
-            return truth(t, "flow_forward" if other > t else "flow_backward")
-        return classical_flow(pictures[t].rgb, pictures[other].rgb)
-
-    has_flow = {"flow_forward", "flow_backward"} <= allowed
-    if has_flow and np.ptp([picture.view.frame for picture in pictures]) >= len(pictures):
-        raise ChargeError("True flow leads to the next frame, and this video skips some. Leave flow out.")
-    starts = np.linspace(0, len(pictures) - 1, _QUERY_FRAMES).round()
-    wanted = np.column_stack([rng.choice(starts, queries), rng.random((queries, 2)) * size])
-    if tracker and not has_flow:
-        tracks = long_enough(tracker([picture.rgb for picture in pictures], wanted))
-    else:
-        tracks = long_enough(chained(flow, len(pictures), wanted))
-
-    frames = range(len(pictures))
-    if "dynamic_mask" in allowed:
-        moving = np.array([truth(t, "dynamic_mask") for t in frames])
-        moves = (_along(tracks, moving) & tracks.visible).sum(axis=1) > tracks.visible.sum(axis=1) / 2
-    else:
-        moves = _in_moving_regions(tracks, pictures, matched[0])
-        if tracker or has_flow:  # Classical flow drags the background along with what passes in front of it.
-            moves |= static_error_px(tracks, cameras) > _MOVING_PER_WIDTH * size[0]
-        moving = np.array([_by_nearest_tracks(tracks, moves, t, cameras[t]) for t in frames])
-    tracks = tracks.select(moves)
-
-    def inverse_depth(t: int) -> np.ndarray:
-        if "depth" in allowed:
-            measured = 1 / truth(t, "depth")  # A sensor's has holes.
+    def inverse_depth(picture: Picture, is_moving: np.ndarray) -> np.ndarray:
+        if has_depth:
+            measured = 1 / _side_input(picture, "depth")  # A sensor's has holes.
             return _filled(np.nan_to_num(measured), np.isnan(measured))
-        behind = _background_inverse_depth(background, cameras[t])
+        behind = _background_inverse_depth(background, picture.camera)
         if depth_network:
-            return _aligned(depth_network(pictures[t].rgb), behind, ~moving[t])
-        return matched[1].place(behind, moving[t], cameras[t], cameras[t].pixel_centres())
+            return _aligned(depth_network(picture.rgb), behind, ~is_moving)
+        return matched[1].place(behind, is_moving, picture.camera, picture.camera.pixel_centres())
 
-    maps = np.array([inverse_depth(t) for t in frames], np.float32)
+    maps = np.array(list(map(inverse_depth, pictures, moving)), np.float32)
     along = _along(tracks, maps)
-    is_measured = "depth" in allowed or depth_network is not None
+    is_measured = has_depth or depth_network is not None
     if is_measured:
         tracks = on_one_surface(tracks, along)
     elif len(along):
         # The prior jumps as regions touch and part, and knows nothing of motion in depth.
         along[:] = np.nanmedian(np.where(tracks.visible, along, np.nan), axis=1, keepdims=True)
     return Priors(pictures, tracks, along, moving, maps, is_measured)
+
+
+def _side_input(picture: Picture, modality: str) -> np.ndarray:
+    return downscale(modality, picture.view.read(modality), picture.factor)
+
+
+def _follow(
+    pictures: list[Picture], count: int, rng: np.random.Generator, tracker: Tracking | None, has_flow: bool
+) -> Tracks:
+    """Tracks from random pixels: by the true flow, or else the tracker, or else classical flow."""
+
+    def true_flow(t: int, other: int) -> np.ndarray:
+        return _side_input(pictures[t], "flow_forward" if other > t else "flow_backward")
+
+    images, camera = [picture.rgb for picture in pictures], pictures[0].camera
+    starts = rng.choice(np.linspace(0, len(pictures) - 1, _QUERY_FRAMES).round(), count)
+    queries = np.column_stack([starts, rng.random((count, 2)) * (camera.width, camera.height)])
+    if has_flow:
+        if np.ptp([picture.view.frame for picture in pictures]) >= len(pictures):
+            raise ChargeError("True flow leads to the next frame, and this video skips some. Leave flow out.")
+        return chained(true_flow, len(pictures), queries)
+    if tracker:
+        return tracker(images, queries)
+    return chained(lambda t, other: classical_flow(images[t], images[other]), len(pictures), queries)
+
+
+def _what_moves(
+    tracks: Tracks, pictures: list[Picture], maps: list[DepthMap], trust_tracks: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the (P,) tracks, and of the (T, H, W) pixels."""
+    if "dynamic_mask" in pictures[0].view.side_inputs:
+        moving = np.array([_side_input(picture, "dynamic_mask") for picture in pictures])
+        return (_along(tracks, moving) & tracks.visible).sum(axis=1) > tracks.visible.sum(axis=1) / 2, moving
+    cameras, moves = [picture.camera for picture in pictures], _in_moving_regions(tracks, pictures, maps)
+    if trust_tracks:
+        moves |= static_error_px(tracks, cameras) > _MOVING_PER_WIDTH * cameras[0].width
+    return moves, np.array([_by_nearest_tracks(tracks, moves, t, camera) for t, camera in enumerate(cameras)])
 
 
 def _along(tracks: Tracks, maps: np.ndarray) -> np.ndarray:
@@ -138,8 +151,11 @@ def _filled(values: np.ndarray, unknown: np.ndarray) -> np.ndarray:
 def _aligned(relative: np.ndarray, background: np.ndarray, still: np.ndarray) -> np.ndarray:
     """With the scale and shift that give still pixels the background's median and mean deviation."""
     still = still if still.any() else ~still
-    (own, own_spread), (true, true_spread) = (
-        (middle := np.median(values[still]), np.abs(values[still] - middle).mean())
-        for values in (relative, background)
-    )
+    own, own_spread = _median_and_deviation(relative[still])
+    true, true_spread = _median_and_deviation(background[still])
     return np.maximum((relative - own) * true_spread / (own_spread or 1) + true, background.min())
+
+
+def _median_and_deviation(values: np.ndarray) -> tuple[np.floating, np.floating]:
+    median = np.median(values)
+    return median, np.abs(values - median).mean()

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.linalg import vector_norm
 from torch.nn.functional import normalize
 
-from charge.methods.control_points import gathered
+from charge.methods.tables import gathered
 from charge.metrics.sampling import length
 from charge.splat import rotations
 

@@ -28,16 +28,14 @@ def classical_flow(image: np.ndarray, other: np.ndarray) -> np.ndarray:
     """(H, W, 2) by dense inverse search (Kroeger et al., 2016)."""
     import cv2
 
+    def enlarged(rgb: np.ndarray) -> np.ndarray:
+        grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+        return cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+
     size, zoom = image.shape[1::-1], max(_FLOW_WIDTH_PX // image.shape[1], 1)
-    a, b = (
-        cv2.resize(
-            cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC
-        )
-        for rgb in (image, other)
-    )
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     search.setFinestScale(0)
-    flow = search.calc(a, b, None)  # type: ignore[call-overload]
+    flow = search.calc(enlarged(image), enlarged(other), None)  # type: ignore[call-overload]
     return cv2.resize(flow, size, interpolation=cv2.INTER_AREA) / zoom
 
 

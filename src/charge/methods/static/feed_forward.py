@@ -66,9 +66,8 @@ class FeedForward:
         outputs, usage = self._process.predict(images, cameras_only)
         self.worker_usage = self.worker_usage[0], usage["peak_memory_mb"]
         # Each side is rounded to whole patches on its own, so the two stretch by different factors.
-        return self.converted(
-            outputs, np.array([[width], [height], [1]]), np.append(outputs["size"], 1)[:, None]
-        )
+        full_size, own_size = np.array([[width], [height], [1]]), np.append(outputs["size"], 1)[:, None]
+        return self.converted(outputs, full_size, own_size)
 
     def converted(self, outputs: Outputs, full_size: np.ndarray, own_size: np.ndarray) -> Prediction:
         """Each size is the column (width, height, 1), which scales the rows of K."""

@@ -1,8 +1,11 @@
 """A task's instants: the views at each, and how much of the whole benchmark they are."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
+import numpy as np
 
 from charge.data.results import Coverage
 from charge.data.scene import Task
@@ -51,3 +54,18 @@ def instants_of(task: Task, rules: Rules) -> tuple[list[Instant], Coverage]:
         last_frame=frames[-1],
     )
     return list(instants.values()), coverage
+
+
+def view_set_of(instants: list[Instant]) -> str:
+    """A hash of the views' names and cameras. The sources' order counts: most models anchor on the first."""
+    digest = hashlib.sha256()
+    for instant in instants:
+        for side in (instant.sources, sorted(instant.targets, key=lambda view: view.name)):
+            digest.update(repr([(view.name, view.stored_size) for view in side]).encode())
+            for matrices in (true_poses(side), [view.camera.K for view in side]):
+                digest.update((np.round(matrices, 6) + 0.0).astype("<f8").tobytes())
+    return digest.hexdigest()[:16]
+
+
+def true_poses(views: Sequence[View]) -> np.ndarray:
+    return np.array([view.camera.world_from_camera for view in views])

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 from charge.errors import ChargeError
 from charge.scoring.protocol import require_choice
@@ -53,6 +53,14 @@ class Rules:
             return width, height
         return _REDUCED_WIDTH_PX, max(round(height * _REDUCED_WIDTH_PX / width / _PATCH_PX), 1) * _PATCH_PX
 
+    def described(self) -> dict[str, Any]:
+        """For a result, with the choices that all protocols share."""
+        return asdict(self) | {
+            "depth_alignment": "L1 scale and shift",
+            "depth_alignment_scope": "instant",
+            "farthest_depth_m": FARTHEST_M,
+        }
+
     def protocol_id(self, downscale: int) -> str:
         digest = hashlib.sha256(f"{downscale} {sorted(asdict(self).items())}".encode())
         return f"charge-static-{STATIC_PROTOCOL_VERSION}-{digest.hexdigest()[:8]}"
@@ -60,7 +68,7 @@ class Rules:
 
 PROTOCOLS = {
     "charge": Rules(),
-    "vggt": replace(Rules(), extra_auc_bins=0),
+    "vggt": Rules(extra_auc_bins=0),
     "off-the-grid": Rules(
         instants="five",
         pair="i from j",

@@ -11,14 +11,10 @@ from charge.data.view import View
 from charge.errors import ChargeError
 from charge.geometry.alignment import Similarity, fit_scale_about_first, fit_similarity, is_recovered
 from charge.geometry.camera import Camera
-from charge.scoring.static.instants import Instant
+from charge.scoring.static.instants import Instant, true_poses
 from charge.scoring.static.rules import Rules
 
 _MAX_CENTRE_OFFSET = 0.2  # of the image. At half the size, K's principal point is off by 0.25
-
-
-def true_poses(views: Sequence[View]) -> np.ndarray:
-    return np.array([view.camera.world_from_camera for view in views])
 
 
 def by_sources(

@@ -95,10 +95,8 @@ class WorldMirror(Network):
         with _half_precision(images.device):
             out = model({"img": images}, cond_flags=[0, 0, 0])
         rest = {name: out["splats"][name][0] for name in ("means", "quats", "scales", "opacities", "sh")}
-        return {name: out[name][0] for name in ("camera_poses", "camera_intrs")}, {
-            "depth": out["depth"][0],
-            **rest,
-        }
+        cameras = {name: out[name][0] for name in ("camera_poses", "camera_intrs")}
+        return cameras, {"depth": out["depth"][0], **rest}
 
 
 NETWORKS = {"vggt": Vggt, "pi3": Pi3, "anysplat": AnySplat, "worldmirror": WorldMirror}
