@@ -72,7 +72,7 @@ def test_a_system_error_is_one_message(tiny_scene, tmp_path):
 
 
 def test_the_manuals_plug_in_runs_from_the_current_directory(tiny_scene, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
     code = re.search(r"```python\n(# my_method\.py.*?)```", manual, re.DOTALL)[1]
     (tmp_path / "my_method.py").write_text(code + "\nimport os\nprint('chatter')\nos.write(1, b'more')\n")
     options = "--out", "run", "--set", "gain=0.9", "--json"
