@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from charge.convert.download import download as download
-    from charge.convert.exporting import export_task as export_task
+    from charge.convert.exporting.export import export_task as export_task
     from charge.convert.importing import import_scene as import_scene
     from charge.data.predictions import Prediction as Prediction
     from charge.data.results import Result as Result
@@ -40,31 +40,31 @@ _MODULES = {
     "Camera": "geometry.camera",
     "ChargeError": "errors",
     "Method": "methods.interface",
+    "Prediction": "data.predictions",
     "Result": "data.results",
     "Scene": "data.scene",
     "Shot": "render.shot",
+    "Splats": "data.splats",
+    "StaticModel": "methods.static.interface",
+    "StaticResult": "data.static_results",
     "Task": "data.scene",
     "View": "data.view",
+    "bench": "workflows.bench",
     "check_scene": "scoring.check",
     "describe": "scoring.info",
+    "download": "convert.download",
+    "export_task": "convert.exporting.export",
+    "import_scene": "convert.importing",
     "load_run": "workflows.trained",
     "open_scene": "data.scene",
     "render_scene": "render.pipeline",
     "run": "workflows.run",
-    "score": "scoring.scorer",
-    "write_rig": "workflows.rig",
-    "bench": "workflows.bench",
-    "download": "convert.download",
-    "import_scene": "convert.importing",
-    "export_task": "convert.exporting",
-    "write_report": "report.site",
-    "view": "workflows.viewer",
     "run_static": "workflows.run_static",
+    "score": "scoring.scorer",
     "score_static": "scoring.static.scorer",
-    "Prediction": "data.predictions",
-    "Splats": "data.splats",
-    "StaticModel": "methods.static.interface",
-    "StaticResult": "data.static_results",
+    "view": "workflows.viewer",
+    "write_report": "report.site",
+    "write_rig": "workflows.rig",
 }
 __all__ = list(_MODULES)
 

@@ -174,6 +174,16 @@ def test_the_id_changes_with_exactly_what_changes_a_number(tiny_scene, tiny_rend
     assert part.coverage.describe() == "partial: 2 of 3 frames"
 
 
+def test_the_view_set_changes_when_the_truth_is_rendered_otherwise(tiny_scene, tiny_renders):
+    def view_set(**render):
+        write_manifest(tiny_scene, Manifest(charge_version="0", fps=96, shot_frames=3, render=render))
+        return score(tiny_scene, tiny_renders, "psnr").protocol.view_set
+
+    first = view_set(settings={"samples": 8, "sky": None}, seconds_per_view=1)
+    assert first == view_set(settings={"sky": None, "samples": 8}, seconds_per_view=2)
+    assert first != view_set(settings={"samples": 64, "sky": None})
+
+
 def test_a_partly_rendered_scene_states_its_coverage(tiny_scene, tiny_renders):
     manifest = Manifest(charge_version="0", fps=96, shot_frames=3, task_cameras={"dense": (2, 2)})
     write_manifest(tiny_scene, manifest)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from charge.errors import ChargeError
 from charge.runtime.parsing import parse_frames as parse_frames
 from charge.runtime.parsing import parse_size as parse_size
+from charge.scoring.extras import EXTRAS
 from charge.scoring.protocol import LPIPS_VARIANTS, METRICS, SSIM_VARIANTS
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ MetricsOption = Annotated[
         "--metrics",
         metavar="NAMES",
         help="Separated by commas. Each includes its -D and -S forms. "
-        "Beyond the paper: psnr_seen, flicker and depth_error.",
+        f"Beyond the paper: {', '.join(EXTRAS)}.",
     ),
 ]
 FramesOption = Annotated[

@@ -56,6 +56,7 @@ class MethodRun(msgspec.Struct, kw_only=True):
     settings: dict[str, Any]
     seed: int
     side_inputs: list[str]
+    code: str = ""  # a hash of a plug-in's source
     fit_s: float = 0.0
     render_s: float = 0.0
     peak_memory_mb: float | None = None

@@ -1,6 +1,5 @@
 """Gaussians as NumPy arrays, and the PLY file of 3D Gaussian Splatting, which viewers and other code read."""
 
-import io
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -9,12 +8,11 @@ from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_s
 from scipy.special import expit, logit
 
 from charge.data.files import write_atomically
+from charge.data.ply import encode_ply, map_vertices
 from charge.errors import ChargeError
 
-MAX_SPLATS = 50_000_000
 _TERMS = 1, 4, 9, 16, 25
 _USUAL_TERMS = 16  # the original loader accepts no other number
-_HEADER_BYTES = 1 << 16
 _OPACITY_SLACK = 0.01  # for half precision
 
 
@@ -63,8 +61,6 @@ class Splats:
 
 
 def write_splats(path: Path, splats: Splats, comments: list[str] | None = None) -> None:
-    from plyfile import PlyData, PlyElement
-
     given = splats.harmonics.shape[1]
     terms = max(given, _USUAL_TERMS)
     rest = np.pad(splats.harmonics[:, 1:], ((0, 0), (0, terms - given), (0, 0)))
@@ -81,9 +77,7 @@ def write_splats(path: Path, splats: Splats, comments: list[str] | None = None) 
     names = [name for group in _columns(terms) for name in group]
     names[3:3] = "nx", "ny", "nz"
     rows = unstructured_to_structured(np.concatenate(table, axis=1, dtype=np.float32), names=names)
-    file = io.BytesIO()
-    PlyData([PlyElement.describe(rows, "vertex")], byte_order="<", comments=comments or []).write(file)
-    write_atomically(path, file.getvalue())
+    write_atomically(path, encode_ply(rows, comments or ()))
 
 
 def read_splats(path: Path) -> Splats:
@@ -98,18 +92,13 @@ def read_splats(path: Path) -> Splats:
 
 def map_columns(path: Path) -> list[np.ndarray]:
     """Checks the file. Of a binary one, that reads only the header."""
-    from plyfile import PlyData, PlyParseError
-
-    _require_few_enough(path)
     try:
-        rows = PlyData.read(path)["vertex"].data
-        rest = sum(name.startswith("f_rest_") for name in rows.dtype.names)
+        rows = map_vertices(path)
+        rest = sum(name.startswith("f_rest_") for name in rows.dtype.names or ())
         if (terms := 1 + rest // 3) not in _TERMS or rest % 3:
             raise ValueError(f"{rest} f_rest properties are not harmonics of degree 0 to 4")
-        if rows.dtype.hasobject:
-            raise ValueError("a property is a list")
         return [rows[names] for names in _columns(terms)]
-    except (PlyParseError, KeyError, ValueError) as error:
+    except (KeyError, ValueError) as error:
         raise ChargeError(f"{path} is not a PLY file of Gaussians ({error}). Export it again.") from None
 
 
@@ -119,15 +108,6 @@ def is_whole_ply(path: Path) -> bool:
     except ChargeError:
         return False
     return True
-
-
-def _require_few_enough(path: Path) -> None:
-    """The library allocates whatever the header claims."""
-    with path.open("rb") as file:
-        header = file.read(_HEADER_BYTES).partition(b"end_header")[0]
-    for words in map(bytes.split, header.splitlines()):
-        if len(words) == 3 and words[0] == b"element" and words[2].isdigit() and float(words[2]) > MAX_SPLATS:
-            raise ChargeError(f"{path} claims more than the limit of {MAX_SPLATS:,} Gaussians. Prune them.")
 
 
 def _columns(terms: int) -> list[list[str]]:

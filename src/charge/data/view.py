@@ -2,9 +2,9 @@
 
 import math
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, tee
 from pathlib import Path
 from typing import Any, overload
 
@@ -13,6 +13,7 @@ import numpy as np
 from charge.data.layout import frame_name
 from charge.data.manifest import Origin
 from charge.data.modalities import ALL_MODALITIES, downscale, modality_path
+from charge.data.read_ahead import Lookahead, looking_ahead
 from charge.data.transforms import Transforms
 from charge.errors import ChargeError
 from charge.geometry.camera import Camera
@@ -45,6 +46,10 @@ class View:
         self.stored_size = full_camera.width, full_camera.height  # of its files, before any downscaling
         self._source = source
         self._image_path: str = transforms.image_paths[row]
+        self._lookahead: Lookahead | None = None  # while a loop over `Views` is at this view
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_lookahead": None}
 
     def __repr__(self) -> str:
         return f"View({self.camera_name!r}, frame={self.frame})"
@@ -112,6 +117,10 @@ class View:
         return self._path(modality)
 
     def read(self, modality: str) -> np.ndarray:
+        lookahead = self._lookahead
+        return lookahead.take(modality) if lookahead else self._read(modality)
+
+    def _read(self, modality: str) -> np.ndarray:
         path = self._path(modality)
         if not self._permits(modality):
             raise ChargeError(
@@ -173,6 +182,16 @@ class Views(Sequence[View]):
         if isinstance(index, slice):
             return Views(self._source, self._transforms.select(index))
         return View(self._source, self._transforms, range(len(self))[index])
+
+    def __iter__(self) -> Iterator[View]:
+        """A loop that reads each view's files finds the next ones already decoded, on the other cores."""
+        views, ahead = tee(View(self._source, self._transforms, row) for row in range(len(self)))
+        for lookahead, view in zip(looking_ahead(view._read for view in ahead), views, strict=True):
+            view._lookahead = lookahead
+            try:
+                yield view
+            finally:
+                view._lookahead = None
 
     def __getitems__(self, indices: Sequence[int]) -> list[View]:
         """A torch DataLoader fetches each batch with this, so it is the moment to teach torch about views."""

@@ -1,64 +1,82 @@
 """Comparing renders with their true images, on all cores, holding only a few at a time."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
-from itertools import chain, pairwise
-from typing import Any
 
 import numpy as np
 
 from charge.data.scene import Task
-from charge.data.view import View
 from charge.metrics.image import compare_images, mask_box, masked_psnr
 from charge.runtime.parallel import map_threaded
-from charge.scoring.beyond import SeenPixels, flicker_between
+from charge.scoring.extras import EXTRAS, measure_of
 from charge.scoring.keys import MASK_KEYS
-from charge.scoring.render_sources import Loader
-from charge.scoring.slices import Slice
+from charge.scoring.pairs import Pair
+from charge.scoring.protocol import Settings
+from charge.scoring.render_sources import RenderSource
 
-Distance = Callable[[np.ndarray, np.ndarray], float]
-_Scores = tuple[dict[str, float | None], list[str]]  # with remarks on the render
+Distances = Callable[[np.ndarray, Sequence[np.ndarray]], list[float]]  # from the truth to each render
+Scores = dict[str, float | None]
 
 
 class Comparison:
-    def __init__(self, task: Task, keys: Collection[str], ssim: str, distance: Distance | None) -> None:
-        self._task, self._keys, self._distance = task, keys, distance
-        self._zero_padded = ssim == "zero-padded"
-        self._seen = SeenPixels(task) if "psnr_seen" in keys else None
+    """However many methods there are, a view's truth is decoded once, and its features are computed once."""
 
-    def of_slice(self, part: Slice) -> Iterator[_Scores]:
-        def job(row: int) -> tuple[View, Loader]:
+    def __init__(
+        self, task: Task, settings: Settings, keys: Collection[str], lpips: Distances | None
+    ) -> None:
+        self._task, self._settings, self._keys, self._lpips = task, settings, keys, lpips
+        self._extras = [measure_of(name, task) for name in settings.metrics if name in EXTRAS]
+
+    def of_rows(
+        self, rows: range, sources: Sequence[RenderSource]
+    ) -> Iterator[list[tuple[Scores, list[str]]]]:
+        """For each test view and then each source, the scores and the remarks on the render."""
+        return map_threaded(self._of_view, self._pairs(rows, sources))
+
+    def _pairs(self, rows: range, sources: Sequence[RenderSource]) -> Iterator[list[Pair]]:
+        def at(row: int) -> list[Pair]:
             view = self._task.test[row]
-            return view, cache(part.renders.loader(view, self._task.downscale))
+            truth = cache(view.rgb)
+            return [source.pair(view, truth, self._task.downscale) for source in sources]
 
-        before = job(part.rows.start - 1) if part.rows.start and "flicker" in self._keys else None
-        pairs: Iterator[Any] = pairwise(chain([before], map(job, part.rows)))
-        return map_threaded(lambda pair: self._of_view(pair[1][0], pair[1][1], pair[0]), pairs)
+        earlier = at(rows.start - 1) if rows.start and self._extras else None
+        for pairs in map(at, rows):
+            yield list(map(Pair.after, pairs, earlier)) if earlier else pairs
+            earlier = pairs if self._extras else None
 
-    def _of_view(self, view: View, load_render: Loader, earlier: tuple[View, Loader] | None) -> _Scores:
-        render, remarks = load_render()
-        truth = view.rgb()
+    def _of_view(self, pairs: list[Pair]) -> list[tuple[Scores, list[str]]]:
+        scores = self._paper_scores(pairs) if "rgb" in self._settings.judged else [{} for _ in pairs]
+        for own, pair in zip(scores, pairs, strict=True):
+            for measure in self._extras:
+                own |= measure(pair)
+        remarks = (pair.render_with_remarks()[1] if "rgb" in self._settings.judged else [] for pair in pairs)
+        return list(zip(scores, remarks, strict=True))
+
+    def _paper_scores(self, pairs: list[Pair]) -> list[Scores]:
+        renders = [pair.render() for pair in pairs]
+        view, truth = pairs[0].view, pairs[0].truth()
         mask = None if MASK_KEYS.isdisjoint(self._keys) else view.dynamic_mask()
-        scores = compare_images(truth, render, mask, ssim="ssim" in self._keys, zero_padded=self._zero_padded)
+        ssim, zero_padded = "ssim" in self._keys, self._settings.ssim == "zero-padded"
+        scores = [compare_images(truth, each, mask, ssim=ssim, zero_padded=zero_padded) for each in renders]
         if "psnr_covisible" in self._keys:
-            scores["psnr_covisible"] = masked_psnr(truth, render, view.covisibility())
-        if self._distance:
-            scores |= _lpips_scores(self._distance, truth, render, mask)
-        if self._seen:
-            scores |= self._seen.scores(view, truth, render)
-        if "flicker" in self._keys:
-            scores["flicker"] = (
-                flicker_between(view, render, earlier[0], earlier[1]()[0]) if earlier else None
-            )
-        return scores, remarks
+            covisible = view.covisibility()
+            for own, render in zip(scores, renders, strict=True):
+                own["psnr_covisible"] = masked_psnr(truth, render, covisible)
+        if self._lpips:
+            whole = self._lpips(truth, renders)
+            in_box = _lpips_in_box(self._lpips, truth, renders, mask, whole)
+            for own, lpips, lpips_d in zip(scores, whole, in_box, strict=True):
+                own |= {"lpips": lpips, "lpips_d": lpips_d}
+        return scores
 
 
-def _lpips_scores(
-    distance: Distance, truth: np.ndarray, render: np.ndarray, mask: np.ndarray | None
-) -> dict[str, float | None]:
-    whole = distance(truth, render)
-    box = None if mask is None else mask_box(mask)
-    if box is None:
-        return {"lpips": whole, "lpips_d": None}
-    is_whole = truth[box].shape == truth.shape
-    return {"lpips": whole, "lpips_d": whole if is_whole else distance(truth[box], render[box])}
+def _lpips_in_box(
+    lpips: Distances,
+    truth: np.ndarray,
+    renders: list[np.ndarray],
+    mask: np.ndarray | None,
+    whole: list[float],
+) -> Sequence[float | None]:
+    if mask is None or (box := mask_box(mask)) is None:
+        return [None] * len(renders)
+    return whole if truth[box].shape == truth.shape else lpips(truth[box], [each[box] for each in renders])

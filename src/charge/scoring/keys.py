@@ -4,26 +4,28 @@ from charge.data.download_record import require_downloaded
 from charge.data.modalities import require_whole
 from charge.data.scene import Task
 from charge.errors import ChargeError
-from charge.scoring.beyond import require_truth
-from charge.scoring.protocol import METRIC_KEYS, compares_images
+from charge.scoring.extras import EXTRAS
+from charge.scoring.protocol import METRIC_KEYS, Settings
 from charge.scoring.truth import has_modality, refuse_zero_one_masks
 
 MASK_KEYS = frozenset({"psnr_d", "psnr_s", "ssim_d", "lpips_d"})
 
 
-def available_keys(task: Task, metrics: tuple[str, ...]) -> tuple[list[str], list[str]]:
+def available_keys(task: Task, settings: Settings) -> tuple[list[str], list[str]]:
     """The keys of the result, and notes on those that are left out."""
     if not task.test:
         remedy = "Import it with a test split." if task.scene.imported else "Render its test cameras."
         raise ChargeError(f"{task.scene.root} has no test views of {task.name} here. {remedy}")
-    if compares_images(metrics):
+    metrics, compares_images = settings.metrics, "rgb" in settings.judged
+    if compares_images:
         require_downloaded(task)
         for view in task.test:
             require_whole(view.path("rgb"))
-    require_truth(task, metrics)
+    for metric in (name for name in EXTRAS if name in metrics):
+        _require_truth_of_extra(task, metric)
     left_out: set[str] = set()
     notes = []
-    if compares_images(metrics) and not _has_masks(task, "dynamic_mask"):
+    if compares_images and not _has_masks(task, "dynamic_mask"):
         left_out |= MASK_KEYS
         notes.append("The task has no dynamic masks, so the -D and -S forms are left out.")
     if "psnr" in metrics and not _has_masks(task, "covisibility"):
@@ -35,6 +37,21 @@ def available_keys(task: Task, metrics: tuple[str, ...]) -> tuple[list[str], lis
     if not keys:
         raise ChargeError(f"{task.scene.root}: {notes[-1]} Choose another metric.")
     return keys, notes
+
+
+def _require_truth_of_extra(task: Task, metric: str) -> None:
+    """It was asked for by name, so a task that cannot give it is an error."""
+    extra = EXTRAS[metric]
+    for side, views, needs in (
+        ("train", task.train, extra.train_needs),
+        ("test", task.test, extra.test_needs),
+    ):
+        for modality in needs:
+            if not has_modality(views, modality):
+                raise ChargeError(
+                    f"{task.scene.root} has no {modality} for the {side} views of {task.name}, which "
+                    f"{metric} needs. Leave it out of --metrics."
+                )
 
 
 def _has_masks(task: Task, modality: str) -> bool:

@@ -6,20 +6,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from charge.errors import ChargeError
+from charge.scoring.extras import EXTRAS
 
 # Raise this with any change that moves a score beyond its tolerance.
 PROTOCOL_VERSION = 1
 
-METRIC_KEYS = {
+_PAPER_KEYS = {
     "psnr": ("psnr", "psnr_d", "psnr_s", "psnr_covisible"),
     "ssim": ("ssim", "ssim_d"),
     "lpips": ("lpips", "lpips_d"),
     "fov_overlap": ("fov_overlap",),
-    "psnr_seen": ("psnr_seen", "seen_share"),
-    "flicker": ("flicker",),
-    "depth_error": ("depth_error",),
 }
-METRICS = ("psnr", "ssim", "lpips", "fov_overlap")  # the paper's, which are scored by default
+METRICS = tuple(_PAPER_KEYS)  # those that are scored by default
+METRIC_KEYS = _PAPER_KEYS | {name: tuple(key.name for key in extra.keys) for name, extra in EXTRAS.items()}
 SSIM_VARIANTS = ("standard", "zero-padded")
 LPIPS_VARIANTS = ("vgg", "vgg-unscaled", "alex")
 _BACKGROUNDS = {"black": "0,0,0", "white": "255,255,255"}
@@ -40,14 +39,16 @@ class Settings:
         require_choice(lpips, LPIPS_VARIANTS, "LPIPS variant")
         return cls(names, ssim, lpips)
 
+    @property
+    def judged(self) -> set[str]:
+        """What a method must render for these metrics: `rgb`, `depth`, both or neither."""
+        compared = (name for name in self.metrics if name != "fov_overlap")
+        return {EXTRAS[name].judges if name in EXTRAS else "rgb" for name in compared}
+
     def protocol_id(self, downscale: int) -> str:
         """The choice of metrics is not part of it, since leaving one out changes no other."""
         digest = hashlib.sha256(f"{PROTOCOL_VERSION} {downscale} {self.ssim} {self.lpips}".encode())
         return f"charge-{PROTOCOL_VERSION}-{digest.hexdigest()[:8]}"
-
-
-def compares_images(metrics: Iterable[str]) -> bool:
-    return not {"fov_overlap", "depth_error"}.issuperset(metrics)
 
 
 def require_choice(name: str, choices: Iterable[str], what: str) -> None:

@@ -1,9 +1,9 @@
 """Where renders come from: files that were found beforehand, or a function."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +15,11 @@ from charge.data.scene import Task
 from charge.data.view import View
 from charge.errors import ChargeError
 from charge.scoring.exported_renders import find_export, find_exported
+from charge.scoring.pairs import Pair
 from charge.scoring.render_files import find_files, numbered_images
 from charge.scoring.renders import RenderFunction, call_renderer, conform_depth, conform_render, depth_path
 
 Renders = str | os.PathLike[str] | RenderFunction
-# Gives the render, and remarks on it for the result's notes. It may be called on any thread.
-Loader = Callable[[], tuple[np.ndarray, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class StatedRenders:
     renders: Renders
     export: str | os.PathLike[str] | None = None
     background: Colour | None = None
+    render_depth: RenderFunction | None = None  # in place of depth files beside the renders
 
     @classmethod
     def of(cls, renders: "Renders | StatedRenders") -> "StatedRenders":
@@ -41,55 +41,38 @@ class StatedRenders:
 
 
 @dataclass(frozen=True)
-class RenderCalls:
-    render: RenderFunction
-    render_depth: RenderFunction | None
-    background: Colour | None
-    side_inputs: Sequence[str] = ()
-
-    def of(self, views: Sequence[View]) -> "RenderCalls":
-        return self
-
-    def whereabouts(self, view: View) -> dict[str, str]:
-        return {}
-
-    def loader(self, view: View, factor: int) -> Loader:
-        # On the caller's thread: few renderers are thread-safe.
-        rgb = call_renderer(self.render, view, factor, self.background)
-        return lambda: (rgb, [])
-
-    def depth(self, view: View, factor: int) -> np.ndarray:
-        return _call_depth(self.render_depth, view, factor)
-
-
-@dataclass(frozen=True)
-class RenderFiles:
-    folder: Path
-    paths: dict[str, Path]  # by view name
-    render_depth: RenderFunction | None
-    background: Colour | None
+class RenderSource:
+    stated: StatedRenders
+    judged: Collection[str]  # `rgb`, `depth`, both or neither
+    folder: Path | None = None
+    paths: dict[str, Path] = field(default_factory=dict)  # of the images, by view name
     exported: bool = False  # whether other code made them from an export
     alpha_is_coverage: bool = False
     side_inputs: Sequence[str] = ()
 
-    def of(self, views: Sequence[View]) -> "RenderFiles":
+    def of(self, views: Sequence[View]) -> "RenderSource":
         return replace(self, paths={v.name: self.paths[v.name] for v in views if v.name in self.paths})
 
     def whereabouts(self, view: View) -> dict[str, str]:
         """For the view's row of the result, if its name does not lead to its render."""
-        return {"file": self.paths[view.name].relative_to(self.folder).as_posix()} if self.exported else {}
+        if not (self.exported and self.folder):
+            return {}
+        return {"file": self.paths[view.name].relative_to(self.folder).as_posix()}
 
-    def loader(self, view: View, factor: int) -> Loader:
-        return partial(self._read, view, factor)
+    def pair(self, view: View, truth: Callable[[], np.ndarray], factor: int) -> Pair:
+        """Functions are called now, since few renderers are thread-safe. Files are read on any thread."""
+        rgb, depth = partial(self._rgb, view, factor), partial(self._depth, view, factor)
+        pair = Pair(view, truth, cache(rgb), cache(depth))
+        if "rgb" in self.judged and callable(self.stated.renders):
+            pair.render()
+        if "depth" in self.judged and self.stated.render_depth:
+            pair.render_depth()
+        return pair
 
-    def depth(self, view: View, factor: int) -> np.ndarray:
-        if self.render_depth:
-            return _call_depth(self.render_depth, view, factor)
-        path = depth_path(self.folder, view)
-        return conform_depth(read_npy(path), view, factor, path)
-
-    def _read(self, view: View, factor: int) -> tuple[np.ndarray, list[str]]:
-        path, background = self.paths[view.name], self.background or view.background
+    def _rgb(self, view: View, factor: int) -> tuple[np.ndarray, list[str]]:
+        if callable(self.stated.renders):
+            return call_renderer(self.stated.renders, view, factor, self.stated.background), []
+        path, background = self.paths[view.name], self.stated.background or view.background
         pixels, lossy = (read_npy(path), None) if path.suffix.lower() == ".npy" else read_picture(path)
         if self.alpha_is_coverage and pixels.shape[2:] == (4,):
             pixels = pixels[..., :3]
@@ -101,34 +84,56 @@ class RenderFiles:
             _require_same_view(path, view, factor)
         return rgb, remarks
 
+    def _depth(self, view: View, factor: int) -> np.ndarray:
+        if render_depth := self.stated.render_depth:
+            return conform_depth(
+                render_depth(view.camera, view.time), view, factor, f"The depth of {view.name}"
+            )
+        if self.folder is None:
+            raise ChargeError(
+                "A metric needs rendered depth. Give render_depth, a function of camera and time."
+            )
+        path = depth_path(self.folder, view)
+        return conform_depth(read_npy(path), view, factor, path)
 
-RenderSource = RenderCalls | RenderFiles
 
-
-def render_source(
-    stated: StatedRenders, task: Task, render_depth: RenderFunction | None, with_images: bool
-) -> RenderSource:
+def render_source(stated: StatedRenders, task: Task, judged: Collection[str]) -> RenderSource:
+    """Every file that will be read is found, and checked to be whole."""
     if callable(stated.renders):
-        return RenderCalls(stated.renders, render_depth, stated.background)
+        return RenderSource(stated, judged)
+    if not isinstance(stated.renders, str | os.PathLike):
+        raise ChargeError(
+            f"The renders are a {type(stated.renders).__name__}. "
+            "Give a folder, a function of camera and time, or a dict of those by name."
+        )
     folder = Path(stated.renders).resolve()
-    if with_images and not folder.is_dir():
+    source = RenderSource(stated, judged, folder)
+    if "rgb" in judged:
+        source = _with_images(source, folder, task)
+    if "depth" in judged and not stated.render_depth:
+        for view in task.test:
+            require_whole(depth_path(folder, view))
+    for path in source.paths.values():
+        require_whole(path)
+    return source
+
+
+def _with_images(source: RenderSource, folder: Path, task: Task) -> RenderSource:
+    if not folder.is_dir():
         raise ChargeError(
             f"{folder} is not a folder. Name the one that holds <camera>/frame_0416.png renders."
         )
-    files = RenderFiles(folder, {}, render_depth, stated.background)
-    if not with_images:
-        return files
     by_camera = any((folder / name).is_dir() for name in task.test.camera_names)
-    if export := stated.export or (None if by_camera else find_export(folder)):
-        paths, index = find_exported(folder, Path(export), task)
-        files = RenderFiles(
-            folder, paths, render_depth, stated.background, True, index.alpha_is_coverage, index.side_inputs
-        )
-    else:
-        files = replace(files, paths=_find_by_camera(folder, task))
-    for path in files.paths.values():
-        require_whole(path)
-    return files
+    if not (export := source.stated.export or (None if by_camera else find_export(folder))):
+        return replace(source, paths=_find_by_camera(folder, task))
+    paths, index = find_exported(folder, Path(export), task)
+    return replace(
+        source,
+        paths=paths,
+        exported=True,
+        alpha_is_coverage=index.alpha_is_coverage,
+        side_inputs=index.side_inputs,
+    )
 
 
 def _find_by_camera(folder: Path, task: Task) -> dict[str, Path]:
@@ -149,9 +154,3 @@ def _require_same_view(path: Path, view: View, factor: int) -> None:
             f"{copy} is not the true image of {view.name}, so its render shows another view. "
             "Train and render on this export, with its commands.txt."
         )
-
-
-def _call_depth(render_depth: RenderFunction | None, view: View, factor: int) -> np.ndarray:
-    if not render_depth:
-        raise ChargeError("depth_error needs depth. Give render_depth, a function of camera and time.")
-    return conform_depth(render_depth(view.camera, view.time), view, factor, f"The depth of {view.name}")

@@ -41,7 +41,7 @@ def depth_path(folder: Path, view: View) -> Path:
 
 
 def conform_depth(depth_z: Any, view: View, factor: int, source: object) -> np.ndarray:
-    depth_z = as_array(depth_z).astype(np.float32)
+    depth_z = as_array(depth_z).astype(np.float32)  # a copy, since a renderer may reuse its buffer
     depth_z = depth_z[..., 0] if depth_z.shape[2:] == (1,) else depth_z
     if depth_z.shape == (view.camera.height, view.camera.width):
         return depth_z

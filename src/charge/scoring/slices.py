@@ -1,7 +1,8 @@
 """Slices of a task's test views and their scores. Both are small, and can travel between processes."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from charge.errors import ChargeError
@@ -14,16 +15,16 @@ class Slice:
     renders: RenderSource  # of those views, and of the one before them, which flicker needs
 
 
-@dataclass(frozen=True)
+@dataclass
 class SliceScores:
     rows: range
-    views: list[dict[str, Any]]
-    remarks: dict[str, int]  # a remark on the renders, and how many it is true of
     side_inputs: list[str]
-    lpips_network: dict[str, Any] | None
-    device: str
-    versions: dict[str, str]
-    peak_memory_mb: float | None
+    views: list[dict[str, Any]] = field(default_factory=list)
+    remarks: Counter[str] = field(default_factory=Counter)  # on the renders, and how many each is true of
+    lpips_network: dict[str, Any] | None = None
+    device: str = "cpu"
+    versions: dict[str, str] = field(default_factory=dict)
+    peak_memory_mb: float | None = None
 
 
 def in_order(parts: Sequence[SliceScores], view_count: int) -> list[SliceScores]:

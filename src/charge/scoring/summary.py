@@ -1,17 +1,23 @@
 """Means over views, what they cover, and the record of what computed them."""
 
+import hashlib
+import json
 import math
 import platform
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from charge import __version__
 from charge.data.download_record import whole_test_cameras
 from charge.data.layout import camera_kind
-from charge.data.results import Coverage
-from charge.data.scene import Task
+from charge.data.results import Coverage, Provenance
+from charge.data.scene import Scene, Task
+from charge.runtime.memory import peak_memory_mb
+from charge.runtime.parallel import usable_cores
 
 _LIBRARIES = "numpy", "numba", "imagecodecs", "torch"
 
@@ -58,16 +64,27 @@ def coverage_of(task: Task) -> Coverage:
     )
 
 
+def view_set(scene: Scene, cameras_digest: str) -> str:
+    """The same cameras show another truth once the shot, its samples or its sky have changed."""
+    if not (settings := scene.manifest and scene.manifest.render.get("settings")):
+        return cameras_digest
+    return hashlib.sha256(json.dumps([cameras_digest, settings], sort_keys=True).encode()).hexdigest()[:16]
+
+
 def versions() -> dict[str, str]:
     loaded = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
     return {"charge": __version__, "python": platform.python_version(), **loaded}
 
 
-def peak_memory_mb() -> float | None:
-    """This process's highest resident size so far. Windows does not report it."""
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    unit_bytes = 1 if sys.platform == "darwin" else 1024
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit_bytes / 1e6, 1)
+def provenance(task: Task, renders: Path | None, device: str, seconds: float, **known: Any) -> Provenance:
+    """`known` replaces what this process would say of itself."""
+    here: dict[str, Any] = {"versions": versions(), "peak_memory_mb": peak_memory_mb()}
+    return Provenance(
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        scene_path=str(task.scene.root.absolute()),
+        renders_path=str(renders.absolute()) if renders else None,
+        device=device,
+        threads=usable_cores(),
+        score_s=round(seconds, 3),
+        **here | known,
+    )

@@ -65,7 +65,8 @@ class CpuVgg:
         """From the first of (N, H, W, 3) images, with levels from 0 to 255, to each of the others."""
         with self._room_for(len(images) * images.shape[2]):
             scratches: list[np.ndarray] = []
-            outputs, row_sums = [], []
+            outputs: list[_Features] = []
+            row_sums = []
             for layers, channel_weights in zip(self._stages, self._channel_weights, strict=True):
                 features = _pooled(outputs[-1]) if outputs else self._pixels(images)
                 for filters in layers:

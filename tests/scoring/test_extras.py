@@ -7,7 +7,7 @@ from traced_scene import write_traced_scene
 
 import charge
 from charge import ChargeError
-from charge.metrics.beyond import flicker
+from charge.scoring.extras.flicker import flicker
 
 
 @pytest.fixture(scope="module")

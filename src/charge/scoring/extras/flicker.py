@@ -1,11 +1,26 @@
-"""Metrics that need exact ground truth, and that the paper does not have."""
+"""How much a render's error changes from frame to frame, along the true flow."""
 
 import numpy as np
 
+from charge.data.scene import Task
 from charge.metrics.sampling import interpolate, length
+from charge.scoring.extras import Measure
+from charge.scoring.pairs import Pair
 
-MAX_DEPTH_M = 20.0
 _ROUND_TRIP_PX = 0.5
+
+
+def measure_for(task: Task) -> Measure:
+    def error(pair: Pair) -> np.ndarray:
+        return (pair.render().astype(np.float32) - pair.truth()) / 255
+
+    def measure(pair: Pair) -> dict[str, float | None]:
+        if (earlier := pair.frame_before) is None:
+            return {"flicker": None}
+        flow_back_px, flow_px = pair.view.flow_backward(), earlier.view.flow_forward()
+        return {"flicker": flicker(error(pair), flow_back_px, error(earlier), flow_px)}
+
+    return measure
 
 
 def flicker(
@@ -24,12 +39,3 @@ def flicker(
     if not shown.any():
         return None
     return float(np.abs(error[inside][shown] - interpolate(earlier_error, sources[shown])).mean())
-
-
-def depth_error(depth_z: np.ndarray, true_depth_z: np.ndarray) -> float | None:
-    """The mean relative error where the truth is within 20 m, with no alignment. No depth counts as 0."""
-    valid = true_depth_z <= MAX_DEPTH_M
-    if not valid.any():
-        return None
-    found = np.nan_to_num(depth_z[valid].astype(float), nan=0, posinf=0, neginf=0)
-    return float(np.abs(found / true_depth_z[valid] - 1).mean())
