@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,22 +12,26 @@ import psutil
 import pytest
 from local_hub import hub  # noqa: F401 (a fixture)
 from loopback_cluster import wait_until
+from made_results import read_table
 from PIL import Image
 from tiny_scene import FIRST, FRAMES, TEST, truth, write_scene
 
 import charge
 from charge import ChargeError
-from charge.workflows.bench.receipts import Stamps
+from charge.workflows.bench.stamps import Stamps
 
 pytestmark = pytest.mark.cluster
 
 PLUG_INS = """
 import os, pathlib, time
 import numpy as np
+import offset_of_the_study
+
+print("imported")
 
 class Flat:
     def __init__(self, level: int = 100, seed=0):
-        self.level = level + seed
+        self.level = level + seed + offset_of_the_study.OFFSET
 
     def fit(self, train):
         with open("fits", "a") as fits:
@@ -59,6 +64,7 @@ class Study:
         self.folder, self.out, self.module = folder, folder / "out", name
         self.scene = write_scene(folder / "wall [1]")
         (folder / f"{name}.py").write_text(PLUG_INS)
+        (folder / "offset_of_the_study.py").write_text("OFFSET = 0")
 
     def write(self, *classes, more=""):
         methods = json.dumps([f"{self.module}:{name}" for name in classes])
@@ -70,8 +76,9 @@ class Study:
     def bench(self, **options):
         return charge.bench(self.folder / "suite.toml", self.out, **options)
 
-    def start(self):
-        command = [sys.executable, "-m", "charge", "bench", self.folder / "suite.toml", "--out", self.out]
+    def start(self, *python_options):
+        python = [sys.executable, *python_options]
+        command = [*python, "-m", "charge", "bench", self.folder / "suite.toml", "--out", self.out]
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     def fits(self):
@@ -130,8 +137,8 @@ def test_only_what_is_new_or_changed_is_fitted_and_nothing_is_lost(study, report
     (earlier,) = (study.out / "superseded").rglob("result.superseded")
     assert json.loads(earlier.read_text())["summary"]["psnr"] == flat_psnr(100)
 
-    (study.folder / f"{study.module}.py").write_text(PLUG_INS.replace("level + seed", "level + seed + 1"))
-    assert (psnr_of(study.bench()), study.fits()) == ([flat_psnr(51)], [51])
+    (study.folder / "offset_of_the_study.py").write_text("OFFSET = 10")
+    assert (psnr_of(study.bench()), study.fits()) == ([flat_psnr(60)], [60])
 
 
 def test_changed_data_and_cut_files_are_noticed_and_mere_dates_cost_no_fit(study, reports):
@@ -179,6 +186,18 @@ def test_a_failure_is_retried_and_shown_while_the_rest_finish(study, reports):
     (study.folder / "mended").touch()
     assert (states(study.bench()), study.fits()) == (["done", "done before"], [100])
     assert json.loads((study.out / "holes.json").read_text())["holes"] == []
+
+    _, said = study.start("-X", "importtime").communicate()
+    assert "All 2 jobs are already done" in said
+    assert not re.search(r"^imported$|\| +(distributed|matplotlib|numba|scipy|torch)$", said, re.MULTILINE)
+
+
+def test_a_labelled_job_that_fails_is_a_hole_beside_its_namesake(study):
+    more = f'[[runs]]\ntasks = ["dense"]\nmethods = ["{study.module}:Flat"]\nmetrics = ["psnr"]\n'
+    study.write("Flat", more=f'metrics = ["psnr"]\n{more}label = "loud"\nsettings = {{level = 300}}')
+    assert states(study.bench()) == ["done", "failed"]
+    rows = [(row["method"].partition(":")[2], row["status"]) for row in read_table(study.out / "report")]
+    assert rows[:2] == [("Flat", "ranked"), ("Flat+loud", "incomplete")]
 
 
 def test_a_running_command_keeps_others_out_and_listens_only_on_loopback(study):

@@ -73,18 +73,7 @@ def test_a_split_scoring_equals_a_whole_one(cluster, tiny_scene, tiny_renders):
 @pytest.mark.blender
 def test_a_split_render_has_the_bytes_of_a_whole_one(cluster, tmp_path):
     """Three frames in two parts, so that one frame is shared."""
-    options = (
-        "--size",
-        "48x20",
-        "--samples",
-        "1",
-        "--frames",
-        "0:3",
-        "--setup",
-        "sparse",
-        "--cameras",
-        CAMERAS,
-    )
+    options = "--size=48x20", "--samples=1", "--frames=0:3", "--setup=sparse", f"--cameras={CAMERAS}"
     command("render", "banner", "--out", tmp_path / "whole", *options)
     command("render", "banner", "--out", tmp_path / "split", *options, "--scheduler", cluster.address)
     whole, split = (

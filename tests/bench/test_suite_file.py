@@ -15,10 +15,9 @@ import charge
 from charge import ChargeError
 from charge.methods.registry import find_method
 from charge.methods.settings import resolve_settings
-from charge.render.blender import shots
+from charge.render.blender.shots import SHOTS
 from charge.workflows.bench import costs
 from charge.workflows.bench.scenes import RELEASE_FRAMES
-from charge.workflows.bench.shots import BUILT_IN_FRAMES
 from charge.workflows.bench.suite import read_suite
 from charge.workflows.cluster.splitting import part_count
 
@@ -135,10 +134,11 @@ def test_the_tables_that_spare_the_plan_an_import_agree_with_their_sources():
         settings = resolve_settings(find_method(method), "paper", kind or "dense", {}, 0)
         assert (settings["steps"], settings["batch"]) == schedule, name
     assert find_method("stg").chunk_frames == costs.STG_CHUNK_FRAMES
-    sources = {name: Path(shots.__file__).with_name(f"{name}.py").read_text() for name in shots.SHOTS}
-    assert {
-        name: int(re.search(r"\nFRAMES = (\d+)", it)[1]) for name, it in sources.items()
-    } == BUILT_IN_FRAMES
+
+
+def test_a_built_in_shot_that_does_not_state_its_length_is_planned_by_a_guess(plan, monkeypatch):
+    monkeypatch.setitem(SHOTS, "courtyard", "A module without FRAMES")
+    assert "length of courtyard is not known" in plan("[shots.courtyard]\n" + RUNS).notes[0]
 
 
 def test_a_suite_saved_on_windows_finds_its_scene(tiny_scene, tmp_path):

@@ -30,7 +30,7 @@ def bench(
     """Render or download, run, score and report a whole suite. Run it again to resume."""
     from charge.data.files import encode_json
     from charge.runtime.progress import notify
-    from charge.workflows.bench.summary import describe_failures, describe_jobs, describe_outcome
+    from charge.workflows.bench.summary_text import describe_failures, describe_jobs, describe_outcome
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that SLURM's workers are cancelled too
     summary = charge.bench(suite, out, scheduler=scheduler, jobs=jobs, dry_run=dry_run)

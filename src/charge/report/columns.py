@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from charge.scoring.extras import EXTRAS
+
 
 @dataclass(frozen=True)
 class Column:
@@ -46,10 +48,7 @@ _KNOWN = {
         Column("lpips", "LPIPS", 4, -1),
         Column("lpips_d", "LPIPS-D", 4, -1),
         Column("fov_overlap", "Overlap", 3, 0),
-        Column("psnr_seen", "PSNR-seen", 2, 1, "dB"),
-        Column("seen_share", "Seen", 3, 0),
-        Column("flicker", "Flicker", 4, -1),
-        Column("depth_error", "Depth error", 4, -1),
+        *(Column(*key) for extra in EXTRAS.values() for key in extra.keys),
         *(Column(f"auc_{limit}", f"AUC@{limit}", 4, 1, "", "Pose") for limit in (5, 15, 30)),
         Column("abs_rel", "AbsRel", 4, -1, "", "Depth"),
         Column("delta_1_25", "δ<1.25", 4, 1, "", "Depth"),

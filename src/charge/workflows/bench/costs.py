@@ -1,8 +1,9 @@
-"""What each job should take in time and disk. docs/bench.md says which rates are only assumed."""
+"""What each job should take in time and disk. docs/reference/suites.md says which rates are only assumed."""
 
 import math
 from dataclasses import dataclass
 
+from charge.methods.cost import training_view_s
 from charge.scoring.cost import scoring_s
 from charge.scoring.static.rules import Rules
 from charge.workflows.bench.jobs import DownloadJob, RunJob
@@ -45,7 +46,7 @@ def run_cost(job: RunJob, extent: Extent, grant: Grant) -> Cost:
     options, gpu = job.options, bool(grant.gpu)
     frames = len(range(extent.frames)[options["frames"]])
     megapixels = extent.size[0] * extent.size[1] / options["downscale"] ** 2 / 1e6
-    step_s = 0.006 + 0.008 * megapixels if gpu else (0.022 + 0.25 * megapixels) / grant.cores
+    step_s = training_view_s(megapixels, grant.cores, gpu)
     model_bytes = _MODEL_BYTES.get(options["preset"], _MODEL_BYTES["paper"])
     if job.static:
         instants = len(Rules().positions(frames))
@@ -76,17 +77,11 @@ def download_cost(job: DownloadJob, source: Source) -> Cost:
 
 
 def _views_drawn(job: RunJob, frames: int) -> int:
-    settings, is_quick = job.options["settings"], job.options["preset"] == "quick"
-    usual = PAPER_SCHEDULES.get(job.method, _OTHER_SCHEDULE)
-    schedule = (
-        _QUICK_SCHEDULE
-        if is_quick
-        else PAPER_SCHEDULES.get(f"{job.method}/{job.task.partition('-')[0]}", usual)
-    )
-    steps, batch = (
-        int(settings[name]) if settings.get(name, "").isdecimal() else default
-        for name, default in zip(("steps", "batch"), schedule, strict=True)
-    )
-    return (
-        steps * batch * (math.ceil(frames / STG_CHUNK_FRAMES) if job.method == "stg" and not is_quick else 1)
-    )
+    """In training."""
+    (steps, batch), models = _QUICK_SCHEDULE, 1
+    if job.options["preset"] != "quick":
+        usual = PAPER_SCHEDULES.get(job.method, _OTHER_SCHEDULE)
+        steps, batch = PAPER_SCHEDULES.get(f"{job.method}/{job.task.partition('-')[0]}", usual)
+        models = math.ceil(frames / STG_CHUNK_FRAMES) if job.method == "stg" else 1
+    given = {name: int(text) for name, text in job.options["settings"].items() if text.isdecimal()}
+    return given.get("steps", steps) * given.get("batch", batch) * models

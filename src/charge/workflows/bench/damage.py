@@ -1,60 +1,47 @@
-"""Finding files that were cut short, and moving superseded work out of the way. Nothing is ever deleted."""
+"""Finding files that were cut short."""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 from safetensors import SafetensorError, safe_open
 
-from charge.data.files import LOCK_NAME, read_json
+from charge.data.files import read_json, visible_entries
 from charge.data.modalities import is_whole
-from charge.data.predictions import is_whole_npz
-from charge.data.splats import is_whole_ply
 from charge.errors import ChargeError
-from charge.runtime.progress import notify
-from charge.workflows.bench.jobs import Job
-
-_WHOLE_CHECKS = dict.fromkeys((".png", ".npy", ".exr"), is_whole) | {
-    ".npz": is_whole_npz,
-    ".ply": is_whole_ply,
-}
 
 
 def visible_files(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.glob("[!.]*")):
+    for path in visible_entries(folder):
         yield from visible_files(path) if path.is_dir() else [path]
 
 
-def is_cut(path: Path) -> bool:
-    """False for a kind of file whose end cannot be told."""
-    try:
-        if path.suffix == ".json":
-            read_json(path, msgspec.Raw)
-        elif path.suffix == ".safetensors":
-            safe_open(path, "numpy")
-    except (ChargeError, SafetensorError):
-        return True
-    return path.suffix in _WHOLE_CHECKS and not _WHOLE_CHECKS[path.suffix](path)
+def first_cut(files: Iterable[Path]) -> Path | None:
+    return next((path for path in files if not _is_whole(path)), None)
 
 
-def require_uncut(files: Iterator[Path]) -> None:
-    for path in filter(is_cut, files):
+def require_uncut(files: Iterable[Path]) -> None:
+    if path := first_cut(files):
         raise ChargeError(f"{path} is cut short. Run the same command again to make it anew.")
 
 
-def disown_result(folder: Path) -> None:
-    """So that no report, which searches folders for results, takes it for a current one."""
-    if (folder / "result.json").exists():
-        (folder / "result.json").replace(folder / "result.superseded")
+def _is_whole(path: Path) -> bool:
+    """True for a kind of file whose end cannot be told."""
+    from charge.data.predictions import is_whole_npz  # Here, because these two load SciPy.
+    from charge.data.splats import is_whole_ply
 
-
-def set_aside(job: Job, why: object) -> None:
-    """The record of the settings goes last. If this is interrupted, the next attempt sees the same need."""
-    target = job.out / "superseded" / job.place / datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
-    notify(f"Moving the earlier work to {target}, to start again. {why}")
-    target.mkdir(parents=True)
-    disown_result(job.folder)
-    for path in sorted(job.folder.iterdir(), key=lambda path: path.suffix == ".json"):
-        if path.name != LOCK_NAME:
-            path.rename(target / path.name)
+    try:
+        match path.suffix:
+            case ".png" | ".npy" | ".exr":
+                return is_whole(path)
+            case ".npz":
+                return is_whole_npz(path)
+            case ".ply":
+                return is_whole_ply(path)
+            case ".json":
+                read_json(path, msgspec.Raw)
+            case ".safetensors":
+                safe_open(path, "numpy")
+    except (ChargeError, SafetensorError):
+        return False
+    return True

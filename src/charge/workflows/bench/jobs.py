@@ -1,7 +1,7 @@
 """A suite's jobs: one for each scene to make, and one for each run on it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +18,22 @@ STATE_NAME = ".charge-bench"
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    name: str
-    key: str  # in the suite file
+    name: str  # also its folder, within the suite's
     out: Path  # the suite's folder
-    place: str  # the job's own, within that
-    needs: Needs
+    key: str = ""  # in the suite file
+    needs: Needs = field(default_factory=Needs)
 
     @property
     def folder(self) -> Path:
-        return self.out / self.place
+        return self.out / self.name
 
     @property
     def receipt(self) -> Path:
-        return self.out / STATE_NAME / f"{self.place}.json"
+        return self.out / STATE_NAME / f"{self.name}.json"
 
     @property
     def log(self) -> Path:
-        return self.out / "logs" / f"{self.place}.log"
+        return self.out / "logs" / f"{self.name}.log"
 
     def settings(self) -> Any:
         """All that decides the job's files, apart from the files that it reads."""
@@ -68,7 +67,8 @@ class DownloadJob(Job):
 class RunJob(Job):
     static: bool
     method: str
-    code: str  # a hash of a plug-in's module
+    title: str  # in the report: the method's name, and any label
+    working_folder: Path  # where a plug-in is looked for
     scene: Path
     task: str
     seed: int
@@ -80,11 +80,16 @@ class RunJob(Job):
         return self.folder / "result.json"
 
     def settings(self) -> Any:
-        return [self.method, self.code, self.scene, self.task, self.seed, self.options]
+        plug_ins = self.working_folder if ":" in self.method else None
+        return [self.method, plug_ins, self.scene, self.task, self.seed, self.options]
 
     def inputs(self) -> list[Path]:
         setup = TASKS[self.task].setup
-        paths = [self.scene / name for name in ([setup, "Dense"] if setup == "Mono" else [setup])]
-        # Our own manifests also change when a scene gains a setup that this run never reads.
-        paths += [] if self.after else [self.scene / MANIFEST_NAME]
-        return paths + ([self.options["lpips_weights"]] if self.options["lpips_weights"] else [])
+        paths = [self.scene / setup]
+        if setup == "Mono":  # whose fixed test cameras are Dense's
+            paths.append(self.scene / "Dense")
+        if not self.after:  # Our own manifests also change when a scene gains a setup that this never reads.
+            paths.append(self.scene / MANIFEST_NAME)
+        if weights := self.options["lpips_weights"]:
+            paths.append(weights)
+        return paths

@@ -1,55 +1,45 @@
-"""Checking a suite's methods and their settings, with as few imports as will do: torch takes seconds."""
+"""A suite's methods and static models. Importing one may load torch, which takes seconds."""
 
-import hashlib
-import inspect
-import json
 import sys
 from contextlib import redirect_stdout
-from importlib import import_module, invalidate_caches
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
+from charge.methods import registry
 from charge.methods.settings import PRESETS, resolve_settings
+from charge.methods.source_code import source_files
+from charge.methods.static import registry as static_registry
 from charge.scoring.protocol import require_choice
-from charge.workflows.bench.schema import Keys
+from charge.workflows.bench.jobs import RunJob
+from charge.workflows.bench.suite_file import SuiteFile
 
 
-def as_setting_texts(settings: dict[str, Any]) -> dict[str, str]:
-    """As `--set` would give them, so that each is checked against its setting's type."""
-    return {key: it if isinstance(it, str) else json.dumps(it, default=str) for key, it in settings.items()}
-
-
-def check_method(
-    keys: Keys, key: str, name: str, static: bool, task: str, options: dict[str, Any], base: Path
-) -> None:
-    preset, settings = options["preset"], options["settings"]
-    if "device" in settings:
-        raise keys.error(f"{key}.settings.device", "Each job is given its device. Set `gpu` instead.")
-    if name in _registry(static).BUILT_IN and preset in PRESETS and not settings:
+def check_method(file: SuiteFile, job: RunJob) -> None:
+    preset, settings = job.options["preset"], job.options["settings"]
+    if _is_built_in(job) and preset in PRESETS and not settings:
         return
-    if str(base) not in sys.path:
-        sys.path.append(str(base))  # where the jobs, too, look for plug-ins
-        invalidate_caches()
-    with keys.at(f"{key}.{'models' if static else 'methods'}"), redirect_stdout(sys.stderr):
-        found = _find(name, static)
-    with keys.at(f"{key}.preset"):
-        names = [it for it in getattr(found, "presets", None) or PRESETS if "/" not in it]
-        require_choice(preset, names, f"preset of {name} named")
-    with keys.at(f"{key}.settings"):
-        resolve_settings(found, preset, task, settings, seed=0)
+    if str(file.folder) not in sys.path:
+        sys.path.append(str(file.folder))  # where the jobs, too, look for plug-ins
+    with file.at(f"{job.key}.{'models' if job.static else 'methods'}"), redirect_stdout(sys.stderr):
+        kind = _find(job)
+    with file.at(f"{job.key}.preset"):
+        names = [name for name in getattr(kind, "presets", None) or PRESETS if "/" not in name]
+        require_choice(preset, names, f"preset of {job.method} named")
+    with file.at(f"{job.key}.settings"):
+        resolve_settings(kind, preset, job.task, settings, seed=0)
 
 
-def code_of(name: str, static: bool) -> str:
-    """A hash of the module that defines a plug-in. A built-in method changes only with Charge's version."""
-    if name in _registry(static).BUILT_IN:
-        return ""
-    return hashlib.sha256(Path(inspect.getfile(_find(name, static))).read_bytes()).hexdigest()
+def code_files(job: RunJob) -> list[Path]:
+    """Of a plug-in. The module that the suite names may only pass on another's class."""
+    if _is_built_in(job):
+        return []
+    files = source_files(_find(job))
+    named = getattr(sys.modules.get(job.method.partition(":")[0]), "__file__", None)
+    return [*files, Path(named)] if named else files
 
 
-def _registry(static: bool) -> ModuleType:
-    return import_module("charge.methods.static.registry" if static else "charge.methods.registry")
+def _is_built_in(job: RunJob) -> bool:
+    return job.method in (static_registry if job.static else registry).BUILT_IN
 
 
-def _find(name: str, static: bool) -> type:
-    return _registry(static).find_model(name) if static else _registry(static).find_method(name)
+def _find(job: RunJob) -> type:
+    return static_registry.find_model(job.method) if job.static else registry.find_method(job.method)

@@ -9,17 +9,17 @@ from typing import NamedTuple
 import msgspec
 
 from charge.data.layout import RELEASE_FPS, RELEASE_TASKS, TASKS
+from charge.data.modalities import MODALITIES
 from charge.data.scene import open_scene
 from charge.geometry.rig import Rig
 from charge.geometry.rig_settings import RigSettings
 from charge.render import plan
-from charge.render.blender.shots import SHOTS
 from charge.render.defaults import DEFAULT_FPS, DEFAULT_SIZE, SETUPS
 from charge.render.order import Order
+from charge.scoring.extras import EXTRAS
 from charge.scoring.protocol import require_choice
 from charge.workflows.bench.jobs import DownloadJob, Job, RenderJob, RunJob
-from charge.workflows.bench.schema import Keys, Name, ShotTable, SuiteTable, path_in
-from charge.workflows.bench.shots import BUILT_IN_FRAMES, ShotReader
+from charge.workflows.bench.shots import built_in_frames
 from charge.workflows.cluster.capacity import Needs
 
 RELEASE_FRAMES = {
@@ -87,21 +87,13 @@ class Released(_Made):
     def job(self, runs: Sequence[RunJob]) -> DownloadJob:
         slices = [run.options["frames"] for run in runs]
         stops = [it.stop for it in slices]
-        train = {name for run in runs for name in run.options.get("side_inputs", ())}
-        test = {"dynamic_mask"}
-        for run in runs:
-            metrics = set(run.options["metrics"])
-            train |= {"depth"} if run.static or "psnr_seen" in metrics else set()
-            test |= {"depth"} if metrics & {"fov_overlap", "depth_error", "psnr_seen"} else set()
         return DownloadJob(
             name=self.job_name,
             key=self.key,
             out=self.out,
-            place=self.job_name,
-            needs=Needs(),
             tasks=sorted({run.task for run in runs}),
             frames=slice(min(it.start or 0 for it in slices), None if None in stops else max(stops)),
-            modalities={"train": ["rgb", *sorted(train)], "test": ["rgb", *sorted(test)]},
+            modalities=_modalities_for(runs),
         )
 
     def extent(self, task: str) -> Extent:
@@ -121,8 +113,7 @@ class Rendered(_Made):
     def job(self, runs: Sequence[RunJob]) -> RenderJob:
         used = {TASKS[run.task].setup.lower() for run in runs}
         order = replace(self.order, setups=[setup for setup in SETUPS if setup in used])
-        name = self.job_name
-        return RenderJob(name=name, key=self.key, out=self.out, place=name, needs=self.needs, order=order)
+        return RenderJob(name=self.job_name, key=self.key, out=self.out, needs=self.needs, order=order)
 
     def cameras(self, order: Order) -> int:
         chosen = plan.select_cameras(unplaced_rig(order.job.rig), order.setups, order.cameras)
@@ -143,9 +134,22 @@ class Rendered(_Made):
     @cached_property
     def _shot_frames(self) -> int | None:
         job = self.order.job
-        if job.shot.source in SHOTS:
-            return (BUILT_IN_FRAMES[str(job.shot.source)] - 1) * job.fps // DEFAULT_FPS + 1
-        return None
+        frames = built_in_frames(job.shot.source)
+        return (frames - 1) * job.fps // DEFAULT_FPS + 1 if frames else None
+
+
+def _modalities_for(runs: Sequence[RunJob]) -> dict[str, list[str]]:
+    """Those of the training and of the test views that any of them reads, and that the release can give."""
+    train, test = {"rgb"}, {"rgb", "dynamic_mask"}
+    for run in runs:
+        train.update(["depth"] if run.static else run.options["side_inputs"])
+        if "fov_overlap" in run.options["metrics"]:
+            test.add("depth")
+        for extra in filter(None, map(EXTRAS.get, run.options["metrics"])):
+            train.update(extra.train_needs)
+            test.update(extra.test_needs)
+    readable = [name for name, modality in MODALITIES.items() if modality.in_release]
+    return {"train": sorted(train.intersection(readable)), "test": sorted(test.intersection(readable))}
 
 
 @cache
@@ -154,36 +158,3 @@ def unplaced_rig(given: RigSettings) -> Rig:
     sparse = msgspec.structs.replace(given.sparse, azimuth_offset=0)
     place = {"centre": (0, 0, 0), "radius": 1, "azimuth": 0, "elevation": given.elevation or 0}
     return Rig(msgspec.structs.replace(given, sparse=sparse, **place), *DEFAULT_SIZE, RELEASE_FPS, 1)
-
-
-def read_sources(table: SuiteTable, keys: Keys, base: Path, out: Path) -> dict[str, Source]:
-    """By the scene's name, which is its folder's."""
-    found: list[Source] = []
-    for index, name in enumerate(table.download):
-        with keys.at(f"download[{index}]"):
-            require_choice(name, RELEASE_FRAMES, "scene of the release named")
-        found.append(Released(f"download[{index}]", out / "release" / name, out))
-    for index, folder in enumerate(table.folders):
-        root = path_in(base, folder)
-        with keys.at(f"folders[{index}]"):
-            open_scene(root)
-        found.append(Source(f"folders[{index}]", root))
-    keys.convert("render", table.render, ShotTable)
-    for name, given in table.shots.items():
-        key = f"shots.{keys.convert(f'shots.{name}', name, Name)}"
-        shot = ShotReader(name, table.render, keys.convert(key, given, dict), keys, base)
-        found.append(Rendered(key, out / "scenes" / name, out, shot.order(), shot.table.needs))
-    return _by_name(found, keys)
-
-
-def _by_name(sources: list[Source], keys: Keys) -> dict[str, Source]:
-    if not sources:
-        raise keys.error("shots", "The suite has no scene. Add [shots.NAME], `download` or `folders`.")
-    named: dict[str, Source] = {}
-    for source in sources:
-        if twin := named.get(source.root.name.casefold()):
-            raise keys.error(
-                source.key, f"`{twin.key}` is also named {twin.root.name}. Rename or remove one."
-            )
-        named[source.root.name.casefold()] = source
-    return {source.root.name: source for source in sources}

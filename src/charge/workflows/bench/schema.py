@@ -1,27 +1,20 @@
-"""The tables of SUITE.toml, and errors that name their keys."""
+"""The tables of SUITE.toml."""
 
-import os
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from charge.errors import ChargeError
+from charge.methods.seeds import SEEDS
 from charge.render.defaults import DEFAULT_FPS, DEFAULT_SAMPLES, DEFAULT_SIZE
 from charge.scoring.protocol import METRICS
 from charge.workflows.cluster.capacity import Cores, Gigabytes, Needs
 from charge.workflows.cluster.dispatch import DEFAULT_RETRIES
-from charge.workflows.cluster.slurm import Slurm
 
 SUITE_FORMAT_VERSION = 1
-T = TypeVar("T")
 Name = Annotated[str, Meta(pattern=r"^\w[\w .+-]{0,99}\Z")]  # it becomes a folder's
 Names = Annotated[list[str], Meta(min_length=1)]
-Seeds = Annotated[list[Annotated[int, Meta(ge=0, lt=1 << 32)]], Meta(min_length=1)]
+Seeds = Annotated[list[Annotated[int, Meta(ge=0, lt=SEEDS)]], Meta(min_length=1)]
 
 
 class _Table(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -101,45 +94,7 @@ class SuiteTable(_Shared, kw_only=True):
     shots: dict[str, Any] = {}
     runs: list[dict[str, Any]] = []
     static: list[dict[str, Any]] = []
-    slurm: Slurm | None = None
+    slurm: dict[str, Any] | None = None
 
     def shared(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _Shared.__struct_fields__}
-
-
-def path_in(base: Path, text: str) -> Path:
-    """A path of the suite file, which lies in `base` and may have been written on Windows."""
-    return Path(os.path.normpath(base / Path(text.replace("\\", "/")).expanduser()))
-
-
-class Keys:
-    """Reports each mistake with the file and the key."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def error(self, key: str, message: object) -> ChargeError:
-        return ChargeError(f"{self._path}: `{key}`: {message}")
-
-    @contextmanager
-    def at(self, key: str) -> Iterator[None]:
-        try:
-            yield
-        except ChargeError as error:
-            raise self.error(key, error) from None
-
-    def convert(self, key: str, value: object, kind: type[T]) -> T:
-        try:
-            return msgspec.convert(value, kind)
-        except msgspec.ValidationError as error:
-            cause, _, inner = str(error).partition(" - at `$")
-            key = (key + inner.rstrip("`")).lstrip(".")
-        if not (field := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", cause)):
-            raise self.error(key, f"{cause}. Correct that value.")
-        table: Any = Slurm if key == "slurm" else kind
-        key = f"{key}.{field[2]}".lstrip(".")
-        if field[1] == "missing required":
-            raise self.error(key, "It is missing. Add it.")
-        raise self.error(
-            key, f"There is no such key. Choose from: {', '.join(sorted(table.__struct_fields__))}."
-        )

@@ -1,18 +1,16 @@
-"""What a `bench` command did, or would do, and the same as text."""
+"""What a `bench` command did, or would do."""
 
-import shutil
-from collections import Counter
 from pathlib import Path
 from typing import Literal
 
 import msgspec
-from rich.filesize import decimal as describe_bytes
 
-from charge.report.table import format_table
-from charge.runtime.progress import describe_duration
-from charge.workflows.cluster.steps import last_lines
-
-_LOG_LINES, _MOST_LOGS = 20, 10
+from charge.workflows.bench.jobs import Job, RunJob
+from charge.workflows.bench.planning import Plan
+from charge.workflows.bench.scenes import GUESSED_SHOT_S
+from charge.workflows.bench.suite import Suite
+from charge.workflows.cluster.board import whole_s
+from charge.workflows.cluster.steps import StepError
 
 
 class JobStatus(msgspec.Struct, kw_only=True):
@@ -46,46 +44,36 @@ class BenchResult(msgspec.Struct, kw_only=True):
         return [Path(job.result) for job in self.jobs if job.result]
 
 
-def describe_jobs(summary: BenchResult) -> str:
-    rows = [["Job", "State", "Parts", "Time", "Disk", "Needs"]]
-    for job in summary.jobs:
-        cost = [
-            str(job.parts),
-            describe_duration(job.expected_s),
-            describe_bytes(job.expected_bytes),
-            job.needs,
-        ]
-        rows.append([job.name, job.state, *(cost if job.parts else [""] * 4)])
-    return "\n".join(
-        [*(line.rstrip() for line in format_table(rows).splitlines()), "", describe_plan(summary)]
+def summarise(suite: Suite, plan: Plan, failures: dict[str, StepError] | None = None) -> BenchResult:
+    """`failures` are those of the plan's steps, or None while it has not been carried out."""
+    notes = [
+        f"The length of {source.root.name} is not known until Blender opens it. This takes it to be "
+        f"{GUESSED_SHOT_S} s, or as long as its `frames` say."
+        for source in suite.sources.values()
+        if source.length_is_guessed and source.job_name in plan.steps
+    ]
+    return BenchResult(
+        out=str(suite.out),
+        slots=plan.slots,
+        expected_s=round(whole_s(plan.graph, plan.slots, lambda step: step.expected_s), 1),
+        expected_bytes=sum(plan.size_bytes.values()),
+        notes=notes,
+        jobs=[_status(job, plan, failures) for job in suite.jobs],
     )
 
 
-def describe_plan(summary: BenchResult) -> str:
-    done = sum(job.state == "done before" for job in summary.jobs)
-    if done == len(summary.jobs):
-        return f"All {done} jobs are already done."
-    out = Path(summary.out)
-    free = shutil.disk_usage(next(folder for folder in (out, *out.parents) if folder.exists())).free
-    return "\n".join(
-        [
-            f"{len(summary.jobs) - done} of {len(summary.jobs)} jobs are to do, up to {summary.slots} at "
-            f"once. Expect about {describe_duration(summary.expected_s)}, and "
-            f"{describe_bytes(summary.expected_bytes)} in {out} "
-            f"({'only ' * (summary.expected_bytes > free)}{describe_bytes(free)} is free).",
-            *summary.notes,
-        ]
-    )
-
-
-def describe_failures(summary: BenchResult) -> str:
-    blocks = []
-    for number, job in enumerate(job for job in summary.jobs if job.state == "failed"):
-        lines = last_lines(Path(job.log), _LOG_LINES) if job.log and number < _MOST_LOGS else []
-        blocks.append("\n".join([str(job.reason), f"  Its log is {job.log}", *(f"  | {it}" for it in lines)]))
-    return "\n\n".join(blocks)
-
-
-def describe_outcome(summary: BenchResult) -> str:
-    counts = Counter(job.state for job in summary.jobs)
-    return f"Jobs: {', '.join(f'{n} {state}' for state, n in counts.items())}. The report is {summary.report}"
+def _status(job: Job, plan: Plan, failures: dict[str, StepError] | None) -> JobStatus:
+    status = JobStatus(name=job.name, state="done before", log=str(job.log))
+    if steps := plan.steps.get(job.name):
+        status.state = "to do" if failures is None else "done"
+        status.parts = max(1, sum(step.kind == "render" for step in steps))
+        status.needs = steps[0].grant.describe() if steps[0].grant else "this machine"
+        status.expected_s = round(sum(step.expected_s for step in steps), 1)
+        status.expected_bytes = plan.size_bytes[job.name]
+        if failures and (failure := failures.get(job.name)):
+            own = next((step for step in steps if step.name == failure.step), None)
+            status.state, status.log = ("failed", str(own.log)) if own else ("blocked", None)
+            status.reason = " ".join(str(failure).split())
+    if isinstance(job, RunJob) and status.state in ("done before", "done"):
+        status.result = str(job.result)
+    return status

@@ -9,16 +9,17 @@ from charge.data.manifest import MANIFEST_NAME
 from charge.errors import OtherSettingsError
 from charge.render import split
 from charge.runtime.progress import notify
-from charge.workflows.bench.damage import is_cut, require_uncut, set_aside, visible_files
+from charge.workflows.bench.damage import first_cut, require_uncut, visible_files
 from charge.workflows.bench.jobs import DownloadJob, RenderJob, RunJob
-from charge.workflows.bench.receipts import Receipt, Stamps, begin, is_done, read_receipt, seal
-
-_SAVED = "model", "checkpoint"  # by the method
+from charge.workflows.bench.methods import code_files
+from charge.workflows.bench.receipts import begin, is_done, read_receipt, seal
+from charge.workflows.bench.stamps import Stamps
+from charge.workflows.bench.superseding import set_aside
 
 
 def open_shot(job: RenderJob) -> None:
     manifest = job.folder / MANIFEST_NAME
-    if manifest.exists() and is_cut(manifest):
+    if manifest.exists() and first_cut([manifest]):
         set_aside(job, f"{manifest} is damaged.")
     try:
         inputs = split.prepare(job.order, job.folder)
@@ -57,18 +58,21 @@ def do_run(job: RunJob) -> None:
         notify("Nothing that it reads has changed.")
         return
     earlier = read_receipt(job)
-    if why := _spoilt(job, earlier):
-        _start_again(job, why)
-    receipt = begin(job, job.inputs(), job.code, earlier.sizes if earlier and not why else {})
+    sizes = earlier.sizes if earlier else {}
+    if damaged := _damaged_work(job, sizes):
+        _start_again(job, f"{damaged} is damaged.")
+        sizes = {}
+    inputs = [*job.inputs(), *code_files(job)]
+    receipt = begin(job, inputs, sizes)
     try:
         _run(job)
     except OtherSettingsError as error:
         _start_again(job, _cause(error))
-        receipt = begin(job, job.inputs(), job.code)
+        receipt = begin(job, inputs)
         _run(job)
-    kept = visible_files(job.folder / "model")
-    receipt.sizes = {str(path.relative_to(job.folder)): path.stat().st_size for path in kept}
-    seal(job, receipt, lambda: require_uncut(_checkable(job, "*.json", "renders", "predictions", "model")))
+    model = visible_files(job.folder / "model")
+    receipt.sizes = {str(path.relative_to(job.folder)): path.stat().st_size for path in model}
+    seal(job, receipt, lambda: require_uncut(_outputs(job.folder)))
 
 
 def _run(job: RunJob) -> None:
@@ -76,26 +80,25 @@ def _run(job: RunJob) -> None:
     run(job.method, job.scene, job.task, job.folder, seed=job.seed, **job.options)
 
 
-def _spoilt(job: RunJob, earlier: Receipt | None) -> str | None:
-    """Why the folder's work cannot be gone on with, in the ways that a run does not see for itself."""
-    if not any(job.folder.glob("[!.]*")):
-        return None
-    if job.code != (earlier.code if earlier else ""):
-        return f"The code of {job.method} has changed."
-    for name, size in earlier.sizes.items() if earlier else ():
+def _damaged_work(job: RunJob, sizes: dict[str, int]) -> Path | None:
+    """A file without which the run cannot go on. Any other that is damaged, it makes again by itself."""
+    for name, size in sizes.items():
         if (path := job.folder / name).exists() and path.stat().st_size != size:
-            return f"{path} is damaged."
-    for path in filter(is_cut, _checkable(job, "run.json", *_SAVED)):
-        return f"{path} is damaged."
-    return None
+            return path
+    return first_cut([*job.folder.glob("run.json"), *_saved_by_us(job.folder)])
 
 
-def _checkable(job: RunJob, *names: str) -> Iterator[Path]:
+def _outputs(run: Path) -> Iterator[Path]:
+    yield from run.glob("*.json")
+    yield from visible_files(run / "renders")
+    yield from visible_files(run / "predictions")
+    yield from _saved_by_us(run)
+
+
+def _saved_by_us(run: Path) -> list[Path]:
     """A plug-in may save anything under any name, so of what a method saves only our own forms are judged."""
-    for name in names:
-        for path in visible_files(job.folder / name) if "." not in name else job.folder.glob(name):
-            if name not in _SAVED or path.suffix == ".safetensors" or path.name == "parts.json":
-                yield path
+    saved = [*visible_files(run / "model"), *visible_files(run / "checkpoint")]
+    return [path for path in saved if path.suffix == ".safetensors" or path.name == "parts.json"]
 
 
 def _start_again(job: RunJob, why: str) -> None:

@@ -62,7 +62,7 @@ class Board:
     def ended(self, name: str, error: StepError | None) -> None:
         step, started = self._left.pop(name), self._started.pop(name, None)
         self._failed += bool(error)
-        if error and error.args[0] == name:
+        if error and error.step == name:
             notify(f"{name} has failed.")
         elif started and not error:
             self._pace[step.kind][0] += monotonic() - started

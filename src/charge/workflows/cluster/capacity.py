@@ -8,6 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from charge.errors import ChargeError
+from charge.report.wording import count
 
 Cores = Annotated[int, Meta(ge=1, le=4096)]
 Gigabytes = Annotated[float, Meta(gt=0, le=1e6)]
@@ -34,9 +35,7 @@ class Grant:
     restricted: bool = True
 
     def describe(self) -> str:
-        memory = f"{self.resources['MEMORY'] / 1e9:.3g} GB" if "MEMORY" in self.resources else ""
-        parts = f"{self.cores} core{'s' * (self.cores > 1)}", memory, "GPU" if self.gpu else ""
-        return ", ".join(filter(None, parts))
+        return _describe(self.cores, self.resources.get("MEMORY", 0), bool(self.gpu))
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Capacity:
     def slots(self) -> int:
         return sum(worker.threads for worker in self.workers)
 
-    def grant(self, needs: Needs, asker: str = "A job") -> Grant:
+    def grant(self, needs: Needs) -> Grant:
         """A resource that no worker declares is not asked of Dask, or the job would wait for ever."""
         cores = needs.cores or max(1, int(self._share("CPU")))
         memory = round(needs.memory_gb * 1e9) if needs.memory_gb else int(self._share("MEMORY"))
@@ -63,26 +62,34 @@ class Capacity:
         wanted = {"CPU": cores, "MEMORY": memory, "GPU": int(bool(gpu))}
         resources = {name: float(amount) for name, amount in wanted.items() if amount and self._offers(name)}
         if not (at_once := sum(_fitting(worker, resources) for worker in self.workers)):
-            most = Grant(
-                int(max(self._offers("CPU"), default=cores)),
-                max(self._offers("GPU"), default=0) >= 1,
-                {"MEMORY": max(self._offers("MEMORY"))} if self._offers("MEMORY") else {},
-                1,
-            )
+            asked = _describe(cores, resources.get("MEMORY", 0), bool(gpu))
+            most = {name: max(self._offers(name), default=0) for name in wanted}
+            largest = _describe(most["CPU"] or cores, most["MEMORY"], most["GPU"] >= 1)
             raise ChargeError(
-                f"{asker} asks for {Grant(cores, gpu, resources, 1).describe()}, and no worker has more than "
-                f"{most.describe()}. Ask for less, or use larger workers."
+                f"A job asks for {asked}, and no worker has more than {largest}. "
+                "Ask for less, or use larger workers."
             )
         is_a_slot = at_once == self.slots == len(self.workers)
         return Grant(cores, gpu, resources, self.slots / at_once, restricted=not is_a_slot)
+
+    def at_once(self, grant: Grant) -> int:
+        """How many such jobs fit."""
+        return round(self.slots / grant.slots)
 
     def _offers(self, name: str) -> list[float]:
         return [worker.resources[name] for worker in self.workers if name in worker.resources]
 
     def _share(self, name: str) -> float:
-        return min(
-            (it.resources[name] / it.threads for it in self.workers if name in it.resources), default=0
+        """One thread's, on the worker where that is least."""
+        shares = (
+            worker.resources[name] / worker.threads for worker in self.workers if name in worker.resources
         )
+        return min(shares, default=0)
+
+
+def _describe(cores: float, memory_bytes: float, gpu: bool) -> str:
+    memory = f"{memory_bytes / 1e9:.3g} GB" if memory_bytes else ""
+    return ", ".join(filter(None, [count(int(cores), "core"), memory, "GPU" if gpu else ""]))
 
 
 def _fitting(worker: WorkerShape, resources: Mapping[str, float]) -> int:

@@ -11,12 +11,11 @@ from queue import Empty, SimpleQueue
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
-from charge.errors import ChargeError
 from charge.runtime.confined import pack, unpack
 from charge.runtime.progress import notify
 from charge.workflows.cluster.board import Board, chain_s
 from charge.workflows.cluster.connection import lost_scheduler
-from charge.workflows.cluster.steps import Step, StepError, execute
+from charge.workflows.cluster.steps import Step, StepError, StoppedError, execute, execute_on_worker
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -34,8 +33,8 @@ def dispatch(
     client: "Client", steps: Sequence[Step], slots: int, retries: int = DEFAULT_RETRIES, shared: Any = None
 ) -> Outcome:
     """Each step comes after those that it needs. `shared` is sent once, as every step's last argument."""
-    with Board(steps, slots, retries) as board, ThreadPoolExecutor(1) as here:
-        run = _Dispatch(client, steps, retries, board, here, shared)
+    with Board(steps, slots, retries) as board:
+        run = _Dispatch(client, steps, retries, board, shared)
         try:
             return run.follow()
         except KeyboardInterrupt:
@@ -48,28 +47,17 @@ def dispatch(
 def dispatch_all(client: "Client", steps: Sequence[Step], slots: int, shared: Any = None) -> list[Any]:
     """Every step's answer, or else the first failure."""
     outcome = dispatch(client, steps, slots, shared=shared)
-    for failure in outcome.failures.values():
-        raise ChargeError(str(failure))
+    if outcome.failures:
+        raise next(iter(outcome.failures.values()))
     return [outcome.answers[step.name] for step in steps]
 
 
 class _Dispatch:
     def __init__(
-        self,
-        client: "Client",
-        steps: Sequence[Step],
-        retries: int,
-        board: Board,
-        here: ThreadPoolExecutor,
-        shared: Any,
+        self, client: "Client", steps: Sequence[Step], retries: int, board: Board, shared: Any
     ) -> None:
-        self._client, self._steps, self._retries, self._board, self._here = (
-            client,
-            steps,
-            retries,
-            board,
-            here,
-        )
+        self._client, self._steps, self._retries, self._board = client, steps, retries, board
+        self._here = ThreadPoolExecutor(1)  # for the steps that run on this machine
         self._id = secrets.token_hex(8)
         self._priorities = chain_s(steps, lambda step: step.expected_s)
         self._news: SimpleQueue[Callable[[], None]] = SimpleQueue()  # from other threads, to run on ours
@@ -77,9 +65,9 @@ class _Dispatch:
         self._futures: dict[str, Any] = {}
         self._held: dict[str, list[Step]] = defaultdict(list)  # by the step on this machine that they await
         self._outcome = Outcome()
-        self._shared = (
-            [] if shared is None else [client.submit(bytes, pack(shared), key=f"shared-{self._id}")]
-        )
+        self._shared = []
+        if shared is not None:
+            self._shared.append(client.submit(bytes, pack(shared), key=f"shared-{self._id}"))
 
     def follow(self) -> Outcome:
         try:
@@ -98,11 +86,11 @@ class _Dispatch:
 
     def stop(self) -> None:
         self._stopping.set()
-        self._here.shutdown(wait=False, cancel_futures=True)
         if self._client.status == "running":
             with suppress(OSError):
                 self._client.cancel([future for future in self._futures.values() if not future.done()])
                 self._client.unsubscribe_topic(self._id)
+        self._here.shutdown(cancel_futures=True)
 
     def _require_scheduler(self) -> None:
         stream = self._client.scheduler_comm
@@ -123,7 +111,7 @@ class _Dispatch:
             future = self._here.submit(self._execute_here, step)
         else:
             future = self._futures[step.name] = self._client.submit(
-                partial(_execute_on_worker, step, self._id),
+                partial(execute_on_worker, step, self._id),
                 self._shared,
                 [self._futures[name] for name in step.after if name in self._futures],
                 key=("charge", self._id, len(self._futures)),
@@ -137,8 +125,9 @@ class _Dispatch:
     def _execute_here(self, step: Step) -> bytes | None:
         def check() -> None:
             if self._stopping.is_set():
-                raise _StoppedError
+                raise StoppedError
 
+        check()
         attempt = partial(execute, step, self._id, (), check, partial(self._tell, step.name))
         for _ in range(self._retries):
             with suppress(StepError):
@@ -163,24 +152,3 @@ class _Dispatch:
     def _release(self, step: Step) -> None:
         for waiting in self._held.pop(step.name, []):
             self._submit(waiting)
-
-
-class _StoppedError(Exception):
-    """Nobody wants this step any more."""
-
-
-def _execute_on_worker(step: Step, command_id: str, shared: list[bytes], after: object) -> bytes | None:
-    from distributed import Status, get_worker
-
-    worker = get_worker()
-    key = worker.get_current_task()
-
-    def check() -> None:
-        """Dask cannot stop a running task. It marks it, when its command has ended or been killed."""
-        task = worker.state.tasks.get(key)
-        if task is None or task.state == "cancelled" or worker.status in (Status.closing, Status.closed):
-            raise _StoppedError
-
-    return execute(
-        step, command_id, shared, check, lambda state: worker.log_event(command_id, (step.name, state))
-    )

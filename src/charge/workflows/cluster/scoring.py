@@ -12,8 +12,8 @@ from charge.runtime.progress import describe_duration, notify
 from charge.scoring.cost import scoring_s
 from charge.scoring.protocol import METRICS, Settings
 from charge.workflows.cluster.capacity import Needs
-from charge.workflows.cluster.connection import Existing, capacity_of
 from charge.workflows.cluster.dispatch import dispatch_all
+from charge.workflows.cluster.existing import Existing, capacity_of
 from charge.workflows.cluster.splitting import part_count
 from charge.workflows.cluster.steps import Step
 
@@ -52,7 +52,7 @@ def score_on_cluster(
         view_s = scoring_s(
             width * height / 1e6, task.downscale, settings.metrics, grant.cores, bool(grant.gpu)
         )
-        at_once = round(capacity.slots / grant.slots)
+        at_once = capacity.at_once(grant)
         parts = scorer.split(renders, math.ceil(count / part_count(count, count * view_s, at_once)))
         notify(
             f"Scoring {count} views in {len(parts)} part{'s' * (len(parts) > 1)}, "

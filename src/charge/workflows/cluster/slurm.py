@@ -92,7 +92,7 @@ class Slurm(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             "processes": 1,
             "job_cpu": self.cores,
             "memory": f"{self.memory_gb}GB",
-            "job_extra_directives": [*["--gres=gpu:1"] * self._asks_for_gpu(), *self.directives],
+            "job_extra_directives": self._directives(),
             "job_script_prologue": self.prologue,
             "worker_extra_args": [
                 "--resources",
@@ -108,8 +108,9 @@ class Slurm(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             "silence_logs": False,
         }
 
-    def _asks_for_gpu(self) -> bool:
-        return self.gpu and not any(line.startswith(("--gres", "--gpus", "-G")) for line in self.directives)
+    def _directives(self) -> list[str]:
+        names_a_gpu = any(line.startswith(("--gres", "--gpus", "-G")) for line in self.directives)
+        return ["--gres=gpu:1", *self.directives] if self.gpu and not names_a_gpu else [*self.directives]
 
     def _resources(self) -> dict[str, float]:
         return {"CPU": self.cores, "MEMORY": round(self.memory_gb * 1e9), "GPU": int(self.gpu)}

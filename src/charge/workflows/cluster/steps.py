@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -31,10 +31,18 @@ class Step:
 
 
 class StepError(ChargeError):
-    """Its arguments are the step's name and the cause. The steps that come after it fail with it."""
+    """The steps that come after the one that failed get its error."""
+
+    def __init__(self, step: str, cause: str) -> None:
+        super().__init__(step, cause)  # which Dask rebuilds it from
+        self.step, self.cause = step, cause
 
     def __str__(self) -> str:
-        return f"{self.args[0]} failed: {self.args[1]}"
+        return f"{self.step} failed: {self.cause}"
+
+
+class StoppedError(Exception):
+    """Nobody wants this step any more."""
 
 
 def execute(
@@ -62,6 +70,25 @@ def execute(
     return None if step.log else answer
 
 
+def execute_on_worker(step: Step, command_id: str, shared: list[bytes], after: object) -> bytes | None:
+    """`after` is only there to make Dask wait for the steps that it holds."""
+    from distributed import Status, get_worker
+
+    worker = get_worker()
+    key = worker.get_current_task()
+
+    def check() -> None:
+        """Dask cannot stop a running task. It marks it, when its command has ended or been killed."""
+        task = worker.state.tasks.get(key)
+        if task is None or task.state == "cancelled" or worker.status in (Status.closing, Status.closed):
+            raise StoppedError
+
+    def tell(state: str) -> None:
+        worker.log_event(command_id, (step.name, state))
+
+    return execute(step, command_id, shared, check, tell)
+
+
 def last_lines(log: Path, count: int) -> list[str]:
     try:
         with log.open("rb") as file:
@@ -72,9 +99,9 @@ def last_lines(log: Path, count: int) -> list[str]:
     return [line for line in lines if line.strip()][-count:]
 
 
-def wait_for_jobs(logs: Iterable[Path]) -> None:
+def wait_for_jobs(logs: Path) -> None:
     """A job's processes hold the lock on its log. Those of an ended command take a moment to notice."""
-    for path in logs:
+    for path in logs.rglob("*.log"):
         with path.open("ab") as log:
             if not try_lock(log):
                 notify(f"Waiting for the job that writes {path} to stop.")
