@@ -19,7 +19,7 @@ import charge
 from charge.data.files import write_json
 from charge.data.manifest import Manifest, write_manifest
 from charge.data.modalities import write_modality
-from charge.report.pictures import modality_tiles
+from charge.report.pictures import TEST_COLOUR, TRAIN_COLOUR, modality_tiles
 from charge.report.site import budget
 from charge.report.site.images import ERROR_COLOURS
 
@@ -100,7 +100,7 @@ def test_the_data_sets_page_has_modalities_rigs_and_flow(site):
     [series] = data_of(page, "plot")[0]["series"]
     assert series["x"] == pytest.approx([8**0.5, 4], abs=1e-3) and series["y"]["share"] == [100, 100]
     rig = pixels(next(site.rglob("rig-Dense*"))).astype(int)
-    for colour in ((255, 176, 46), (77, 208, 255)):
+    for colour in (TRAIN_COLOUR, TEST_COLOUR):
         assert (abs(rig - colour).max(axis=-1) < 25).sum() > 50
 
 

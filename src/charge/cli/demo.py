@@ -7,9 +7,7 @@ from typer import Option
 
 
 def demo(
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for all that it makes.")] = Path(
-        "charge-demo"
-    ),
+    out: Annotated[Path, Option(metavar="DIR", help="For all that it makes.")] = Path("charge-demo"),
 ) -> None:
     """Render a small built-in shot, train methods on it, score them and write the report."""
     from charge.report.terminal import print_results

@@ -8,6 +8,7 @@ from PIL import Image
 from charge.data.view import View
 
 Tile = tuple[str, np.ndarray]  # a caption, and an 8-bit RGB image
+TRAIN_COLOUR, TEST_COLOUR = (51, 139, 240), (245, 140, 30)  # of cameras, wherever they are drawn
 _NEAR_TO_FAR = np.array([(253, 231, 160), (240, 130, 70), (170, 50, 120), (60, 30, 120), (15, 15, 50)])
 _DEPTH_COLOURS = np.column_stack(
     [np.interp(range(256), np.linspace(0, 255, len(_NEAR_TO_FAR)), channel) for channel in _NEAR_TO_FAR.T]

@@ -12,6 +12,7 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from charge import __version__
+from charge.report.pictures import TEST_COLOUR, TRAIN_COLOUR
 from charge.report.site.dataset import SceneFigures
 from charge.report.site.facts import fact_headings
 from charge.report.site.finding import Found
@@ -22,7 +23,6 @@ from charge.report.site.images import ERROR_COLOURS, FULL_SCALE_LEVELS
 from charge.report.site.paper import SOURCE
 from charge.report.site.plots import PALETTE, Plot, Styles
 from charge.report.site.privacy import path_ending
-from charge.report.site.rig_picture import TEST_COLOUR, TRAIN_COLOUR
 from charge.report.site.selection import judged_by, shown_runs, worst_rows
 from charge.report.site.standings import Block
 from charge.report.site.tables import SHORT_MARK, Table, describe_block, groups_of, notes_of, task_title

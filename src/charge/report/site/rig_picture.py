@@ -8,9 +8,9 @@ import numpy as np
 from charge.data.scene import Task
 from charge.data.view import Views
 from charge.geometry.camera import Camera, look_at
+from charge.report.pictures import TEST_COLOUR, TRAIN_COLOUR
 from charge.report.point_cloud import PointCloud
 
-TRAIN_COLOUR, TEST_COLOUR = (255, 176, 46), (77, 208, 255)
 _BACKGROUND = 16, 18, 24
 _WIDTH_PX, _HEIGHT_PX, _POINT_PX = 960, 640, 4
 _FADE_PX = 70

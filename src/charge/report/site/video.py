@@ -1,6 +1,7 @@
 """A short video of one test camera, with the truth and every method side by side."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import chain
 
@@ -48,8 +49,8 @@ def write_video(folder: Folder, stem: str, lineup: Lineup, row: int, most_frames
 
 
 def _frames_around(frames: list[int], middle: int, count: int) -> list[int]:
-    stride = np.clip(len(frames) // max(count, 1), 1, _LONGEST_STRIDE)
+    stride = min(max(len(frames) // max(count, 1), 1), _LONGEST_STRIDE)
     spaced = frames[::stride]
-    centred = np.searchsorted(spaced, middle) - count // 2
+    centred = bisect_left(spaced, middle) - count // 2
     start = max(min(centred, len(spaced) - count), 0)
     return spaced[start : start + count]

@@ -5,9 +5,10 @@ from threading import Event, Thread
 
 import viser
 
+from charge.report.viewer.controls import set_theme
 from charge.report.viewer.exhibit import Exhibit
 from charge.report.viewer.server import Server
-from charge.report.viewer.session import Session, set_theme
+from charge.report.viewer.session import Session
 from charge.runtime.progress import notify
 
 

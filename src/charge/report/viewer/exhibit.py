@@ -53,6 +53,16 @@ class Exhibit:
     def nearest_frame(self, frame: float) -> int:
         return self.frames[nearest_row(self.frames, frame)]
 
+    def of_interest(self, tracks: Sequence[Track]) -> Sequence[Track]:
+        """A run is judged on its test cameras."""
+        tests = [track for track in tracks if track.is_test]
+        return tests if self.run and tests else tracks
+
+    def central_track(self, tracks: Sequence[Track], frame: int) -> Track:
+        tracks = self.of_interest(tracks)
+        middle = np.mean([track.pose(frame)[:3, 3] for track in tracks], axis=0)
+        return self.nearest_track(tracks, frame, self.stage.points(middle))
+
     def nearest_track(self, tracks: Sequence[Track], frame: int, position: np.ndarray) -> Track:
         """The camera closest to a position on the stage, from those that have the frame if any does."""
         tracks = [t for t in tracks if t.frames[nearest_row(t.frames, frame)] == frame] or tracks

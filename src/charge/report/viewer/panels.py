@@ -27,18 +27,15 @@ def comparison(run: Reconstruction, track: Track, frame: int, is_draft: bool) ->
     view = track.view(frame, downscale)
 
     def pair() -> str:
-        truth, image = (
-            view.rgb(),
-            run.render(view.camera, view.time) if run.render else run.saved_render(view),
-        )
+        truth = view.rgb()
+        image = run.render(view.camera, view.time) if run.render else run.saved_render(view)
         if image is None:
             return note(f"{run.name} saved no model, and no render of this view. Choose a test camera.")
         psnr = compare_images(truth, image, ssim=False)["psnr"] if downscale == run.downscale else None
         caption = run.name if psnr is None else f"{run.name} · PSNR {psnr:.2f} dB"
         is_wide = view.camera.width > 1.5 * view.camera.height  # and so better stacked than side by side
-        return _figures(
-            [(caption, image), ("Truth", truth)], is_draft, "charge-pair" + is_wide * " charge-wide"
-        )
+        classes = "charge-pair charge-wide" if is_wide else "charge-pair"
+        return _figures([(caption, image), ("Truth", truth)], is_draft, classes)
 
     return heading(track, view) + _or_error(pair)
 
@@ -75,9 +72,9 @@ def _reduction(track: Track, width_px: int) -> int:
     return min(max(width // width_px, 1), height)
 
 
-def _figures(tiles: Sequence[Tile], is_draft: bool, kind: str = "") -> str:
+def _figures(tiles: Sequence[Tile], is_draft: bool, classes: str = "") -> str:
     figures = "".join(_figure(caption, image, is_draft) for caption, image in tiles)
-    return figures and f'<div class="charge-figures {kind}">{figures}</div>'
+    return figures and f'<div class="charge-figures {classes}">{figures}</div>'
 
 
 def _figure(caption: str, image: np.ndarray, is_draft: bool) -> str:

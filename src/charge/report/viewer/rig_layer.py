@@ -8,11 +8,12 @@ import viser
 from viser.transforms import SO3
 
 from charge.geometry.sampling import farthest_points
+from charge.report.pictures import TEST_COLOUR, TRAIN_COLOUR
 from charge.report.viewer.stage import Stage, vertical_fov
 from charge.report.viewer.tracks import Track
 
 Colour = tuple[int, int, int]
-TRAIN, TEST, CHOSEN = (51, 139, 240), (245, 140, 30), (232, 48, 110)
+CHOSEN_COLOUR = (232, 48, 110)
 _PATHS = [(18, 184, 134), (160, 100, 250), (21, 190, 220), (150, 190, 20)]
 _MOST_DRAWN = 200  # each is a draw call
 _DEPTH = 0.045  # of a camera's pyramid, on the stage
@@ -52,13 +53,13 @@ class RigLayer:
                 rotation, frustum.position = self._stage.pose(track.pose(frame))
                 frustum.wxyz = SO3.from_matrix(rotation).wxyz
             frustum.visible = bool(np.linalg.norm(frustum.position - eye) > _AT_THE_EYE)
-            frustum.color = CHOSEN if track is chosen else self._colour(track)
+            frustum.color = CHOSEN_COLOUR if track is chosen else self._colour(track)
 
     def remove(self) -> None:
         self._root.remove()
 
     def _colour(self, track: Track) -> Colour:
-        return self._own_colours.get(track, TEST if track.is_test else TRAIN)
+        return self._own_colours.get(track, TEST_COLOUR if track.is_test else TRAIN_COLOUR)
 
     def _add_frustum(self, track: Track) -> None:
         camera = track.views[0].camera

@@ -14,7 +14,6 @@ from charge.report.viewer.follower import describe_failure
 from charge.report.viewer.tracks import Track
 from charge.runtime.parallel import map_threaded
 from charge.runtime.progress import notify
-from charge.splat.initial.points import initial_points
 
 _STILL_VIEWS, _STILL_POINTS = 8, 120_000
 _MOVING_VIEWS, _MOVING_POINTS = 3, 24_000
@@ -37,6 +36,8 @@ class Scenery:
 
     def triangulate(self, train: Views) -> None:
         """For a scene without depth: the points from which a splatting method would start."""
+        from charge.splat.initial.points import initial_points  # Here, because few scenes need its kernels.
+
         try:
             if not train:
                 raise ChargeError("It has no training views.")
@@ -55,9 +56,11 @@ class Scenery:
     def _still(self) -> PointCloud:
         # From different places and times, so that each view fills in what moving things hide in the others.
         tracks = _spread(self._with_depth, self._with_depth[0].frames[0], _STILL_VIEWS)
-        shares = np.linspace(0, 1, _STILL_VIEWS).tolist()
-        rows = ((track, round(share * (len(track.views) - 1))) for track, share in zip(cycle(tracks), shares))
-        views = [track.views[row] for track, row in dict.fromkeys(rows)]
+        shares_of_clip = zip(cycle(tracks), np.linspace(0, 1, _STILL_VIEWS).tolist())
+        distinct = dict.fromkeys(
+            (track, round(share * (len(track.views) - 1))) for track, share in shares_of_clip
+        )
+        views = [track.views[row] for track, row in distinct]
         views = [view for view in views if _has(view, "depth")] or [tracks[0].views[0]]
         cloud = _lifted(views, _STILL_POINTS, only_dynamic=False)
         return cloud.select(~cloud.dynamic)

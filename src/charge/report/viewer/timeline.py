@@ -45,10 +45,9 @@ class Timeline:
         state, step = self._state, self._slider.step
         if not state.speed:
             return state.frame
-        played_s = (
-            self._exhibit.time_s(state.frame) - self._first_s + (monotonic() - state.since) * state.speed
-        )
-        return self._exhibit.frame_at(self._first_s + played_s % self._loop_s) // step * step
+        time_s = self._exhibit.time_s(state.frame) + (monotonic() - state.since) * state.speed
+        looped_s = self._first_s + (time_s - self._first_s) % self._loop_s
+        return self._exhibit.frame_at(looped_s) // step * step
 
     @property
     def is_moving(self) -> bool:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -50,20 +50,16 @@ def rigs_of(tasks: Sequence[Task]) -> dict[str, list[Track]]:
     """Each task's cameras, and if there are several tasks, under `ALL_TASKS` every camera once."""
     by_image: dict[Path, Track] = {}  # tasks share cameras, and may also give one name to different ones
     names: set[str] = set()
-
-    def track(task: Task, name: str, is_test: bool, views: Views) -> Track:
-        first = Track(f"{name} ({task.name})" if name in names else name, is_test, views)
-        names.add(name)
-        return replace(by_image.setdefault(views[0].path(), first), is_test=is_test, views=views)
-
-    rigs = {
-        task.name: [
-            track(task, name, side is task.test, views)
-            for side in (task.train, task.test)
-            for name, views in side.by_camera().items()
-        ]
-        for task in tasks
-    }
+    rigs: dict[str, list[Track]] = {task.name: [] for task in tasks}
+    for task in tasks:
+        for side, is_test in ((task.train, False), (task.test, True)):
+            for name, views in side.by_camera().items():
+                if (image := views[0].path()) not in by_image:
+                    by_image[image] = Track(
+                        f"{name} ({task.name})" if name in names else name, is_test, views
+                    )
+                    names.add(name)
+                rigs[task.name].append(Track(by_image[image].name, is_test, views))
     return {ALL_TASKS: list(by_image.values())} | rigs if len(rigs) > 1 else rigs
 
 
@@ -71,6 +67,6 @@ def frame_times_s(tracks: Sequence[Track]) -> dict[int, float]:
     """Every frame, in order, with its time. An imported scene's frames need not be evenly spaced."""
     times_s: dict[int, float] = {}
     for track in tracks:
-        unseen = (row for row, frame in enumerate(track.frames) if frame not in times_s)
-        times_s |= {track.frames[row]: track.views[row].time for row in unseen}
+        if any(frame not in times_s for frame in track.frames):
+            times_s |= track.views.times_s
     return dict(sorted(times_s.items()))
