@@ -58,9 +58,11 @@ def edit(path, change):
     save(path, content)
 
 
-def write_video(path, images):
+def write_video(path, images, fps=30, rotation=0):
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=30, options={"crf": "4", "preset": "veryfast"})
+        stream = container.add_stream("libx264", rate=fps, options={"crf": "4", "preset": "veryfast"})
+        if rotation:
+            stream.set_display_rotation(rotation)
         stream.height, stream.width = images[0].shape[:2]
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))

@@ -7,8 +7,20 @@ the top-left pixel is (0.5, 0.5).
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 WORLD_UP = np.array([0.0, 0.0, 1.0])
+
+
+def intrinsics(fx: float, fy: float, cx: float, cy: float, skew: float = 0.0) -> np.ndarray:
+    return np.array([[fx, skew, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]])
+
+
+def rigid_pose(rotation: np.ndarray, position: ArrayLike) -> np.ndarray:
+    """The (4, 4) `world_from_camera` of a camera whose axes are the columns of `rotation`."""
+    world_from_camera = np.eye(4)
+    world_from_camera[:3, :3], world_from_camera[:3, 3] = rotation, position
+    return world_from_camera
 
 
 def swap_blender_and_opencv_axes(world_from_camera: np.ndarray) -> np.ndarray:
@@ -21,9 +33,7 @@ def look_at(position: np.ndarray, target: np.ndarray) -> np.ndarray:
     forward = (target - position) / np.linalg.norm(target - position)
     right = np.cross(forward, WORLD_UP)
     right /= np.linalg.norm(right)
-    world_from_camera = np.eye(4)
-    world_from_camera[:3] = np.column_stack([right, np.cross(forward, right), forward, position])
-    return world_from_camera
+    return rigid_pose(np.column_stack([right, np.cross(forward, right), forward]), position)
 
 
 @dataclass(frozen=True, eq=False)

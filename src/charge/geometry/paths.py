@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
-from charge.geometry.camera import Camera
+from charge.geometry.camera import Camera, rigid_pose
 
 _SWEEP_SHARE = 0.8  # of the cameras' span
 
@@ -54,6 +54,4 @@ def resized(camera: Camera, width: int, height: int) -> Camera:
 
 
 def _posed(camera: Camera, rotation: Rotation, position: np.ndarray) -> Camera:
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = rotation.as_matrix(), position
-    return replace(camera, world_from_camera=pose)
+    return replace(camera, world_from_camera=rigid_pose(rotation.as_matrix(), position))

@@ -8,7 +8,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from charge.errors import ChargeError
-from charge.geometry.camera import Camera, look_at
+from charge.geometry.camera import Camera, intrinsics, look_at
 from charge.geometry.rig_settings import RigSettings
 from charge.geometry.sphere import Sphere
 from charge.geometry.trajectories import random_walk_waypoints, spiral_waypoints, travel
@@ -45,7 +45,7 @@ class Rig:
         middle_deg = np.array([settings.azimuth, settings.elevation])
         self.sphere = Sphere(np.array(settings.centre), settings.radius, middle_deg)
         focal_px = settings.lens_mm / settings.sensor_mm * width
-        self._K = np.array([[focal_px, 0, width / 2], [0, focal_px, height / 2], [0, 0, 1]])
+        self._K = intrinsics(focal_px, focal_px, width / 2, height / 2)
         self._paths_deg: dict[str, np.ndarray] = {}
         self.cameras: dict[str, RigCamera] = {}
         self.fixed_offsets_deg: list[np.ndarray] = []

@@ -24,6 +24,7 @@ class Header(NamedTuple):
     size: tuple[int, int]
     has_alpha: bool = False
     frames: int = 1
+    fps: float = 0.0  # unless a video states it
 
 
 def is_video(path: Path) -> bool:
@@ -41,6 +42,8 @@ def in_natural_order(folder: Path) -> list[Path]:
 
 def find_image(path: Path) -> Path:
     """`path`, or else the one image that differs from it only by a suffix. Some formats give none."""
+    if path.is_file():
+        return path
     has_suffix = path.suffix.lower() in IMAGE_SUFFIXES
     stem = path.stem if has_suffix else path.name
     named = path if has_suffix else path.parent / f"{stem}.png"
@@ -54,20 +57,7 @@ def find_image(path: Path) -> Path:
 
 
 def read_header(path: Path) -> Header:
-    if is_video(path):
-        with _video(path) as (container, stream):
-            frames = stream.frames or sum(packet.size > 0 for packet in container.demux(stream))
-            header = Header((stream.width, stream.height), frames=frames)
-    else:
-        try:
-            with (
-                warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-                Image.open(path, formats=["PNG", "JPEG", "WEBP"]) as picture,
-            ):
-                header = Header(picture.size, picture.has_transparency_data)
-        except (OSError, ValueError, Image.DecompressionBombError) as error:
-            read_picture(path)  # which names the cause
-            raise damaged(path, error) from None
+    header = _video_header(path) if is_video(path) else _picture_header(path)
     check_image_size(path, *header.size)
     return header
 
@@ -79,7 +69,7 @@ def video_frames(path: Path, wanted: Collection[int]) -> Iterator[tuple[int, np.
             if frame.is_corrupt:
                 raise damaged(path, f"frame {index} does not decode")
             if index in wanted:
-                yield index, frame.to_ndarray(format="rgb24")
+                yield index, _upright(frame)
             if index == last:
                 return
     raise damaged(path, f"it ends before frame {last}")
@@ -91,6 +81,32 @@ def read_depth(path: Path, unit: float) -> np.ndarray:
     if stored.ndim != 2 or stored.dtype == np.uint8:
         raise ChargeError(f"{path} is not a depth map. Save it as a 16-bit grey PNG, or as floats in .npy.")
     return np.where(stored > 0, stored * unit, np.nan).astype(np.float32)
+
+
+def _picture_header(path: Path) -> Header:
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path, formats=["PNG", "JPEG", "WEBP"]) as picture,
+        ):
+            return Header(picture.size, picture.has_transparency_data)
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        read_picture(path)  # which names the cause
+        raise damaged(path, error) from None
+
+
+def _video_header(path: Path) -> Header:
+    with _video(path) as (container, stream):
+        check_image_size(path, stream.width, stream.height)
+        frames = stream.frames or sum(packet.size > 0 for packet in container.demux(stream))
+        fps = round(float(stream.guessed_rate or 0), 3)
+    ((_, first),) = video_frames(path, [0])  # Only a frame says which way is up.
+    return Header((first.shape[1], first.shape[0]), frames=frames, fps=fps)
+
+
+def _upright(frame: av.VideoFrame) -> np.ndarray:
+    """As players show it, and as FFmpeg writes the frames that cameras are then calibrated on."""
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
 
 
 @contextmanager

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from charge.convert.importing.formats import FORMATS, find_format
+from charge.convert.importing.origin import flag, manifest_of
 from charge.convert.importing.plan import plan_import
-from charge.convert.importing.writing import manifest_of, write_scene
+from charge.convert.importing.writing import write_scene
 from charge.data.images import Colour
 from charge.data.scene import Scene, open_scene
 from charge.errors import ChargeError
@@ -16,6 +17,7 @@ from charge.runtime.progress import notify
 from charge.scoring.protocol import parse_background
 
 _WHITE = 255, 255, 255
+_MORE_THAN = {"downscale": 0, "fps": 0, "test_every": 1}
 
 
 def import_scene(
@@ -50,8 +52,9 @@ def import_scene(
 
 
 def _require_valid(format: str, options: dict[str, Any]) -> None:
-    for name in options.keys() - inspect.signature(FORMATS[format].read).parameters.keys():
-        raise ChargeError(f"--{name.replace('_', '-')} has no meaning for {format}. Leave it out.")
-    for name, floor in (("downscale", 0), ("fps", 0), ("test_every", 1)):
-        if name in options and not floor < options[name] < math.inf:
-            raise ChargeError(f"--{name.replace('_', '-')} is {options[name]}. Choose more than {floor}.")
+    meaningful = inspect.signature(FORMATS[format].read).parameters
+    for name, value in options.items():
+        if name not in meaningful:
+            raise ChargeError(f"{flag(name)} has no meaning for {format}. Leave it out.")
+        if name in _MORE_THAN and not _MORE_THAN[name] < value < math.inf:
+            raise ChargeError(f"{flag(name)} is {value}. Choose more than {_MORE_THAN[name]}.")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -10,8 +10,9 @@ import numpy as np
 
 from charge.convert.importing.lens import Undistortion
 from charge.convert.importing.media import Header, read_depth, read_header
-from charge.convert.importing.naming import camera_names, with_frames_by_time
+from charge.convert.importing.naming import camera_names
 from charge.convert.importing.source import Source, SourceView
+from charge.convert.importing.timing import with_frames_by_time
 from charge.data.images import Colour, is_translucent, read_picture
 from charge.data.layout import frame_name
 from charge.data.limits import MAX_VIEWS
@@ -111,13 +112,10 @@ def _require_sound(folder: Path, views: Sequence[SourceView]) -> None:
 def _planned(
     view: SourceView, name: str, header: Header, downscale: int | None, undistort: bool
 ) -> PlannedView:
-    calibrated = view.camera
-    require_same_shape(view.image, header.size, calibrated)
-    width, height = _size(view, header.size, downscale)
-    K = calibrated.K * np.array([[width / calibrated.width], [height / calibrated.height], [1.0]])
-    camera = replace(calibrated, K=K, width=width, height=height)
+    require_same_shape(view.image, header.size, view.camera)
+    camera = view.camera.resized(*_size(view, header.size, downscale))
     if not undistort:
-        K[0, 1] = 0
+        camera.K[0, 1] = 0
     elif undistortion := Undistortion.of(camera, view.lens):
         return PlannedView(view, name, undistortion.pinhole(camera, view.image), undistortion)
     return PlannedView(view, name, camera, None)

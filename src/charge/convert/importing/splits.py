@@ -1,10 +1,9 @@
-"""Choosing test views and times, for formats that leave them open."""
+"""Choosing test views, for formats that leave them open."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from charge.convert.importing.naming import as_video_frame
 from charge.convert.importing.source import SourceView
 from charge.errors import ChargeError
 
@@ -34,10 +33,3 @@ def listed_images(listing: Path, images: Iterable[Path], views: Sequence[SourceV
             f"{listing} puts {min(unknown)} in a split, but it has no camera. Correct the list."
         )
     return listed
-
-
-def still_or_video(views: list[SourceView], fps: float | None, notes: list[str]) -> list[SourceView]:
-    if fps:
-        return [as_video_frame(view) for view in views]
-    notes.append("The images are taken as one instant. For a video, import with --fps.")
-    return views

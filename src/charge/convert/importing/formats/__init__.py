@@ -6,6 +6,7 @@
 from importlib import import_module
 from pathlib import Path
 
+from charge.data.scene import Scene
 from charge.errors import ChargeError
 
 # A folder often holds what it was made from, such as a COLMAP model, so the most particular come first.
@@ -13,8 +14,8 @@ _NAMES = (
     "dycheck",
     "nerfies",
     "neural-3d-video",
-    "nerfstudio",
     "d-nerf",
+    "nerfstudio",
     "colmap",
 )
 FORMATS = {name: import_module(f"{__name__}.{name.replace('-', '_')}") for name in _NAMES}
@@ -35,6 +36,8 @@ def find_format(folder: Path, asked: str | None) -> str:
     for name in names:
         if FORMATS[name].detect(folder):
             return name
+    if Scene(folder, manifest=None).task_names:
+        raise ChargeError(f"{folder} is a scene already. Give it to the other commands as it is.")
     for child in sorted(folder.glob("[!.]*/")):
         if any(FORMATS[name].detect(child) for name in names):
             raise ChargeError(f"{folder} is a folder above the data. Name one scene, such as {child}.")

@@ -12,6 +12,7 @@ import numpy as np
 from charge.data.files import read_bytes, read_text
 from charge.data.limits import damaged
 from charge.errors import ChargeError
+from charge.geometry.camera import rigid_pose
 
 _MAX_BYTES = 8 << 30  # 40,000 images of 8,192 keypoints
 # Nine numbers and then a name with a suffix, which a line of keypoints cannot be.
@@ -43,7 +44,7 @@ def read_model(images: Path) -> dict[str, tuple[np.ndarray, Any]]:
             model = pycolmap.Reconstruction(scratch)
             found = {
                 image.name if is_binary else unquote(image.name): (
-                    np.vstack([image.cam_from_world().inverse().matrix(), [0, 0, 0, 1]]),
+                    _world_from_camera(image),
                     pycolmap.Camera(image.camera.todict()),
                 )
                 for image in model.images.values()
@@ -57,6 +58,11 @@ def read_model(images: Path) -> dict[str, tuple[np.ndarray, Any]]:
             f"{images} repeats an image's id or name, or lacks the line that follows each image. Correct it."
         )
     return found
+
+
+def _world_from_camera(image: Any) -> np.ndarray:
+    pose = image.cam_from_world().inverse()
+    return rigid_pose(pose.rotation.matrix(), pose.translation)
 
 
 def _text(path: Path) -> bytes:

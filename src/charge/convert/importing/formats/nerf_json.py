@@ -15,10 +15,11 @@ from charge.convert.importing.source import Side, SourceView
 from charge.data.files import read_json
 from charge.data.limits import check_view_count
 from charge.errors import ChargeError
-from charge.geometry.camera import Camera, swap_blender_and_opencv_axes
+from charge.geometry.camera import Camera, intrinsics, swap_blender_and_opencv_axes
 
 _Angle = Annotated[float, Meta(gt=0, lt=math.pi)]
 _POLYNOMIAL_MODELS = "OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "RADIAL", "SIMPLE_RADIAL"
+_MOST_OFF_CENTRE = 0.2  # of a side, where no size is stated
 
 
 class _Intrinsics(msgspec.Struct, kw_only=True):
@@ -31,6 +32,7 @@ class _Intrinsics(msgspec.Struct, kw_only=True):
     w: Side | None = None
     h: Side | None = None
     camera_angle_x: _Angle | None = None
+    camera_angle_y: _Angle | None = None
     camera_model: str | None = None
     is_fisheye: bool | None = None  # Instant NGP's way to name the model
     k1: float | None = None
@@ -74,23 +76,43 @@ def view_of(path: Path, file: NerfFile, frame: Frame) -> SourceView:
     }
     own = _Intrinsics(**stated)
     width, height = (round(own.w), round(own.h)) if own.w and own.h else read_header(image).size
-    if own.fl_x is not None:
-        fx = own.fl_x
-    elif own.camera_angle_x:
-        fx = width / (2 * math.tan(own.camera_angle_x / 2))
-    else:
+    fx = _focal_px([(holder.fl_x, holder.camera_angle_x) for holder in (frame, file)], width)
+    fy = _focal_px([(holder.fl_y, holder.camera_angle_y) for holder in (frame, file)], height)
+    if fx is None:
         raise ChargeError(
             f"{path} has no fl_x or camera_angle_x for {frame.file_path}. Add the focal length."
         )
-    fy, cx, cy = stated.get("fl_y", fx), stated.get("cx", width / 2), stated.get("cy", height / 2)
+    K = intrinsics(fx, fx if fy is None else fy, *_principal_point(path, own, width, height))
     pose = swap_blender_and_opencv_axes(np.array([*frame.transform_matrix, (0, 0, 0, 1)][:4], float))
     return SourceView(
         image=image,
-        camera=Camera(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), pose, width, height),
+        camera=Camera(K, pose, width, height),
         camera_name=camera_of(name),
         time_s=frame.time,
         lens=_lens(path, own),
     )
+
+
+def _focal_px(lengths_and_angles: list[tuple[float | None, float | None]], side_px: int) -> float | None:
+    """By the first of them that is stated."""
+    for length_px, angle in lengths_and_angles:
+        if length_px is not None:
+            return length_px
+        if angle is not None:
+            return side_px / (2 * math.tan(angle / 2))
+    return None
+
+
+def _principal_point(path: Path, own: _Intrinsics, width: int, height: int) -> tuple[float, float]:
+    cx, cy = width / 2 if own.cx is None else own.cx, height / 2 if own.cy is None else own.cy
+    if 0 < cx < 1 and 0 < cy < 1:
+        raise ChargeError(f"{path}: cx and cy are {cx:g} and {cy:g}. Give them and fl_x in pixels.")
+    if not (own.w and own.h) and max(abs(cx / width - 0.5), abs(cy / height - 0.5)) > _MOST_OFF_CENTRE:
+        raise ChargeError(
+            f"{path}: cx and cy are {cx:g} and {cy:g}, far from the middle of a {width}x{height} image, "
+            "as if it had been resized. Add w and h, the size that was calibrated."
+        )
+    return cx, cy
 
 
 def _lens(path: Path, own: _Intrinsics) -> Lens | None:

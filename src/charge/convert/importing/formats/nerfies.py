@@ -15,12 +15,14 @@ from charge.convert.importing.source import Side, Source, SourceView, Whole
 from charge.data.files import read_json
 from charge.data.limits import MAX_VIEWS
 from charge.errors import ChargeError
-from charge.geometry.camera import Camera
+from charge.geometry.camera import Camera, intrinsics, rigid_pose
 
 LAYOUT = "dataset.json and camera/"
 Row3 = tuple[float, float, float]
 Ids = Annotated[list[str], msgspec.Meta(max_length=MAX_VIEWS)]
-_RIG_SCALE, _INTERPOLATION_SCALE, _INTERPOLATION_STEP = 4, 2, 4
+# The usual reduction of the images, for the two kinds of scene, and the usual step between training frames.
+_RIG_SCALE, _INTERPOLATION_SCALE = 4, 2
+_INTERPOLATION_STEP = 4
 
 
 class _Dataset(msgspec.Struct):
@@ -92,8 +94,8 @@ def view_of(
 ) -> SourceView:
     record = read_json(folder / "camera" / relative(f"{id_}.json"), _Camera)
     focal, (cx, cy) = record.focal_length, record.principal_point
-    K = np.array([[focal, record.skew, cx], [0, focal * record.pixel_aspect_ratio, cy], [0, 0, 1]])
-    pose = np.vstack([np.column_stack([*record.orientation, record.position]), [0, 0, 0, 1]])
+    K = intrinsics(focal, focal * record.pixel_aspect_ratio, cx, cy, record.skew)
+    pose = rigid_pose(np.transpose(record.orientation), record.position)
     return SourceView(
         image=find_image(images / relative(f"{id_}.png")),
         camera=Camera(K, pose, *map(round, record.image_size)),

@@ -7,20 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from charge.convert.importing.formats.nerf_json import NerfFile, read_nerf_file, view_of
-from charge.convert.importing.media import find_image
+from charge.convert.importing.media import find_image, read_depth
 from charge.convert.importing.naming import relative
 from charge.convert.importing.source import Source, SourceView
-from charge.convert.importing.splits import (
-    choose_test_split,
-    every_nth_tested,
-    listed_images,
-    still_or_video,
-    tested,
-)
+from charge.convert.importing.splits import choose_test_split, every_nth_tested, listed_images, tested
+from charge.convert.importing.timing import STILL_NOTE, as_video
 from charge.errors import ChargeError
 
 LAYOUT = "transforms.json"
-_TRAINING_SHARE, _LARGEST_USUAL_SIDE_PX, _DEPTH_UNIT = 0.9, 1600, 1e-3
+_TRAINING_SHARE = 0.9
+_LARGEST_USUAL_SIDE_PX = 1600
+_DEPTH_UNIT = 1e-3  # It is stored in millimetres.
+_NEAREST_DEPTH_MM = 50
 
 
 def detect(folder: Path) -> bool:
@@ -35,6 +33,8 @@ def read(
     test_every: int | None = None,
     test_split: str | None = None,
 ) -> Source:
+    if test_every and test_split:
+        raise ChargeError("--test-every and --test-split each choose the test views. Leave one out.")
     path = folder / LAYOUT
     file = read_nerf_file(path)
     views = [
@@ -44,14 +44,18 @@ def read(
         )
         for frame in sorted(file.frames, key=lambda frame: relative(frame.file_path))
     ]
+    _require_millimetres(views)
     views, note = every_nth_tested(views, test_every) if test_every else _split(path, file, views, test_split)
     notes = [f"nerfstudio: {note}"]
     if any(frame.mask_path for frame in file.frames):
         notes.append("The source's masks were not imported: whole images are trained on and scored.")
-    if all(view.time_s is None for view in views):
-        views = still_or_video(views, fps, notes)
-    elif fps:
+    is_timed = any(view.time_s is not None for view in views)
+    if fps and is_timed:
         raise ChargeError(f"{path} gives each frame's time. Leave out --fps.")
+    if fps:
+        views = as_video(views)
+    elif not is_timed:
+        notes.append(STILL_NOTE)
     return Source(
         views=_reduced_copies(folder, views, downscale),
         notes=notes,
@@ -59,6 +63,20 @@ def read(
         downscale=downscale,
         depth_unit=_DEPTH_UNIT * file.applied_scale,  # The poses were scaled by that, and the depth was not.
     )
+
+
+def _require_millimetres(views: list[SourceView]) -> None:
+    """Floats are often saved in metres, with the unit given only on nerfstudio's command line."""
+    path = next((view.annotations["depth"] for view in views if view.annotations), None)
+    if path is None:
+        return
+    stored = read_depth(path, 1.0)
+    known = stored[np.isfinite(stored)]
+    if known.size and (median := np.median(known)) < _NEAREST_DEPTH_MM:
+        raise ChargeError(
+            f"{path} holds depths of about {median:.3g}, which cannot be nerfstudio's millimetres. "
+            f"Multiply the depth maps by 1000, or remove depth_file_path from {LAYOUT}."
+        )
 
 
 def _split(

@@ -1,5 +1,6 @@
 """Neural 3D Video: a video for each fixed camera, and LLFF's `poses_bounds.npy`."""
 
+import math
 import re
 from pathlib import Path
 
@@ -10,17 +11,19 @@ from charge.convert.importing.source import Source, SourceView
 from charge.data.limits import MAX_VIEWS, check_image_size
 from charge.data.npy import read_npy
 from charge.errors import ChargeError
-from charge.geometry.camera import Camera
+from charge.geometry.camera import Camera, intrinsics, rigid_pose
 
 LAYOUT = "poses_bounds.npy and cam00.mp4"
-_POSES_NAME, _TEST_CAMERA, _USUAL_FRAMES = "poses_bounds.npy", "cam00", 300
+_POSES_NAME = "poses_bounds.npy"
+_TEST_CAMERA = "cam00"
+_USUAL_FRAMES, _USUAL_FPS = 300, 30.0
 
 
 def detect(folder: Path) -> bool:
     return (folder / _POSES_NAME).exists() and bool(_recordings(folder))
 
 
-def read(folder: Path, *, downscale: int | None = None, fps: float = 30.0) -> Source:
+def read(folder: Path, *, downscale: int | None = None, fps: float | None = None) -> Source:
     recordings, cameras = _recordings(folder), _cameras(folder / _POSES_NAME)
     # Faulty cameras were removed from the set, so only the order ties a row to its video.
     if len(cameras) != len(recordings):
@@ -41,7 +44,7 @@ def read(folder: Path, *, downscale: int | None = None, fps: float = 30.0) -> So
     return Source(
         views=views,
         notes=[f"Neural 3D Video: {_TEST_CAMERA} is tested, and the other cameras train."],
-        fps=fps,
+        fps=fps or _frame_rate(recordings),
         downscale=downscale,
         lanczos=True,
         usual_frames=slice(_USUAL_FRAMES),
@@ -65,8 +68,8 @@ def _cameras(path: Path) -> list[Camera]:
     cameras = []
     for down, right, backward, centre, (height, width, focal) in rows[:, :15].reshape(-1, 3, 5).mT:
         check_image_size(path, round(width), round(height))
-        pose = np.vstack([np.column_stack([right, down, -backward, centre]), [0, 0, 0, 1]])
-        K = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
+        pose = rigid_pose(np.column_stack([right, down, -backward]), centre)
+        K = intrinsics(focal, focal, width / 2, height / 2)
         cameras.append(Camera(K, pose, round(width), round(height)))
     return cameras
 
@@ -85,6 +88,18 @@ def _frames(recording: Path, most: int) -> dict[int, Path]:
         if (other := frames.setdefault(int(number[0]), path)) != path:
             raise ChargeError(f"{other} and {path.name} are the same frame. Remove one of them.")
     return frames
+
+
+def _frame_rate(recordings: dict[str, Path]) -> float:
+    rates = {path: rate for path in recordings.values() if is_video(path) and (rate := read_header(path).fps)}
+    first = next(iter(rates.values()), _USUAL_FPS)
+    for path, rate in rates.items():
+        if not math.isclose(rate, first, rel_tol=0.01):
+            raise ChargeError(
+                f"{path} has {rate:g} frames a second, and the first video {first:g}. "
+                "Convert them to one rate or, if their frames do show the same instants, give it with --fps."
+            )
+    return first
 
 
 def _require_equal_lengths(recordings: dict[str, Path], views: list[SourceView]) -> None:
