@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from charge import ChargeError
+from charge.geometry import trajectories
 from charge.geometry.rig import MONO_TRAJECTORIES, Rig
 from charge.geometry.rig_settings import DenseSettings, MonoSettings, RigSettings, SparseSettings
 from charge.geometry.sphere import Sphere, fitting_radius
@@ -137,3 +138,9 @@ def test_from_the_fitting_radius_the_points_touch_the_images_edge(seed):
     )
     pixels, _ = make(radius=radius).central_camera.project(points)
     assert np.abs(pixels / (1024, 429) - 1).max() == pytest.approx(1)
+
+
+def test_a_path_of_endless_turns_is_refused(monkeypatch):
+    monkeypatch.setattr(trajectories, "_MOST_WAYPOINTS", 100)
+    with pytest.raises(ChargeError, match=r"travel 0\.5 m, at 1e-06 m.*--height"):
+        make(radius=1e-6).cameras["MonoSplineFast"].at(0)

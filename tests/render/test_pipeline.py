@@ -27,20 +27,8 @@ def stamps(root):
 
 
 def start_render(shot, out):
-    command = [
-        sys.executable,
-        "-m",
-        "charge",
-        "render",
-        shot,
-        "--out",
-        out,
-        "--size",
-        "64x28",
-        "--samples",
-        "2",
-    ]
-    command += ["--setup", "sparse", "--frames", "0:3"]
+    command = [sys.executable, "-m", "charge", "render", shot, "--out", out]
+    command += ["--size", "64x28", "--samples", "2", "--setup", "sparse", "--frames", "0:3"]
     return subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 

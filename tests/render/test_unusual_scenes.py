@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from charge import ChargeError
 from charge.geometry.rig_settings import RigSettings
 
 FRONT = RigSettings(centre=(0, 0, 0), radius=5, azimuth=-90, elevation=0)
@@ -51,3 +52,8 @@ def test_elusive_motion_is_dynamic_and_its_flow_is_nan_where_unknown(render):
 def test_a_black_picture_is_pointed_out_once(render, capfd):
     render("unlit_room", rig=FRONT)
     assert " ".join("".join(capfd.readouterr()).split()).count("is black") == 1
+
+
+def test_more_objects_than_blender_can_number_are_refused(render):
+    with pytest.raises(ChargeError, match="can tell 32,767 apart"):
+        render("crowded")

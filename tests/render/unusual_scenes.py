@@ -1,13 +1,12 @@
 """Scenes that use Blender's rarer means. Blender runs this file: `unusual_scenes.py FOLDER`."""
 
-import os
 import sys
 from pathlib import Path
 
 import bpy
 
 sys.path.insert(0, str(Path(__file__).parent))
-from blender_scenes import (
+from blender_kit import (
     RISE,
     UPRIGHT,
     add,
@@ -15,7 +14,7 @@ from blender_scenes import (
     geometry_nodes,
     node,
     primitive,
-    save,
+    save_each,
     tile,
     times,
     timing,
@@ -97,9 +96,11 @@ def unlit_room():
     drive(tile("Tile", 0), "location", 2, RISE)
 
 
+def crowded():
+    mesh = bpy.data.meshes.new("Pebble")
+    for number in range(2**15):
+        bpy.data.objects.new(f"{-number % 2**15:05}", mesh).use_fake_user = True
+
+
 if __name__ == "__main__":
-    for build in (rare_risers, sheets, sheets_instanced, sheets_remapped, elusive, unlit_room):
-        bpy.ops.wm.read_factory_settings(use_empty=True)
-        build()
-        save(build.__name__)
-    os._exit(0)  # bpy 4.2 crashes while it shuts down
+    save_each([rare_risers, sheets, sheets_instanced, sheets_remapped, elusive, unlit_room, crowded])

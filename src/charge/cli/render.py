@@ -94,14 +94,14 @@ def render(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Render a shot into a multi-view scene with exact ground truth. Run it again to resume."""
-    setups = [name.strip().lower() for name in setup.split(",")]
-    arguments |= {"setups": setups, "frames": parse_frames(frames), "samples": samples}
+    part = {"setups": setup, "frames": parse_frames(frames), "cameras": cameras}
+    arguments |= {"out": out, "samples": samples, "rig": rig, **part}
     if scheduler:
         from charge.workflows.cluster import render_on_cluster
 
-        render_on_cluster(out=out, scheduler=scheduler, cameras=cameras, rig=rig, **arguments)
+        render_on_cluster(scheduler=scheduler, **arguments)
     else:
-        charge.render_scene(out=out, cameras=cameras, rig=rig, **arguments)
+        charge.render_scene(**arguments)
     print(f"The scene is in {out}")
 
 

@@ -7,14 +7,16 @@ beginning of a path does not depend on how much of it a shot uses.
 import math
 import random
 from collections.abc import Iterator
-from itertools import count, cycle, pairwise
+from itertools import count, cycle, islice, pairwise
 
 import numpy as np
 
+from charge.errors import ChargeError
 from charge.geometry.sphere import Sphere
 
 _SAMPLES_PER_WAYPOINT = 256
 _WALK_STEP_M = 0.08
+_MOST_WAYPOINTS = 20_000  # most of an hour at the usual speed
 
 
 def spiral_waypoints(grid_deg: np.ndarray) -> Iterator[np.ndarray]:
@@ -61,13 +63,19 @@ def travel(sphere: Sphere, waypoints: Iterator[np.ndarray], distances_m: np.ndar
     t = np.arange(1, _SAMPLES_PER_WAYPOINT + 1)[:, None] / _SAMPLES_PER_WAYPOINT
     samples = [next(waypoints)[None]]
     reached_m = [np.zeros(1)]
-    for corner, following in pairwise(waypoints):
+    for corner, following in islice(pairwise(waypoints), _MOST_WAYPOINTS):
         start, end = samples[-1][-1], (corner + following) / 2
         samples.append((1 - t) ** 2 * start + 2 * t * (1 - t) * corner + t**2 * end)
         steps = np.diff(sphere.position(np.vstack([start, samples[-1]])), axis=0)
         reached_m.append(reached_m[-1][-1] + np.cumsum(np.linalg.norm(steps, axis=1)))
         if reached_m[-1][-1] >= distances_m[-1]:
             break
+    else:
+        raise ChargeError(
+            f"A hand-held camera would travel {distances_m[-1]:.3g} m, at {sphere.radius:.3g} m from its "
+            f"subject, which takes over {_MOST_WAYPOINTS:,} turns. Give the model's real height with "
+            "--height, or lower the speeds in the rig file."
+        )
     along_m = np.concatenate(reached_m)
     return np.column_stack([np.interp(distances_m, along_m, angle) for angle in np.vstack(samples).T])
 

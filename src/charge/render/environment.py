@@ -21,6 +21,7 @@ from charge.runtime.progress import notify
 BPY_VERSION = "4.5.18"
 _BPY_PYTHON = "3.11"
 _SYSTEM_PACKAGES = ["libx11-6", "libxrender1", "libxfixes3", "libxi6", "libxkbcommon0", "libsm6", "libgl1"]
+_BLENDER_OPTIONS = ["--background", "--factory-startup", "--disable-autoexec", "--python-exit-code", "1"]
 _OWN_BLENDER = "name your own Blender, 4.2 or later, with --blender or CHARGE_BLENDER"
 
 
@@ -32,15 +33,7 @@ def blender_command(script: Path, blender: str | Path | None = None) -> list[str
         raise ChargeError(f"{chosen} is not a program that can be run. Correct --blender or CHARGE_BLENDER.")
     if Path(program).name.lower().startswith("python"):
         return [program, "-I", str(script)]
-    options = [
-        "--background",
-        "--factory-startup",
-        "--disable-autoexec",
-        "--python-exit-code",
-        "1",
-        "--python",
-    ]
-    return [program, *options, str(script)]
+    return [program, *_BLENDER_OPTIONS, "--python", str(script)]
 
 
 def managed_python() -> Path:
@@ -79,20 +72,9 @@ def _install(folder: Path, python: Path) -> None:
             f"beside this one (for instance with `uv python install {_BPY_PYTHON}`), or {_OWN_BLENDER}."
         )
     notify(f"Installing Blender {BPY_VERSION} (about 800 MB) in {folder}. This happens once.")
-    for command in (
-        [base, "-m", "venv", "--clear", "--without-pip", str(folder)],
-        [
-            sys.executable,
-            "-m",
-            "pip",
-            "--python",
-            str(python),
-            "install",
-            "-q",
-            f"bpy=={BPY_VERSION}",
-            "numpy<2",
-        ],
-    ):
+    create = [base, "-m", "venv", "--clear", "--without-pip", str(folder)]
+    pip = [sys.executable, "-m", "pip", "--python", str(python)]
+    for command in (create, [*pip, "install", "-q", f"bpy=={BPY_VERSION}", "numpy<2"]):
         if (done := _run(command)).returncode:
             raise ChargeError(
                 f"Blender could not be installed. `{shlex.join(command)}` ended with: "

@@ -37,8 +37,8 @@ class Forecast:
                 self._announce(view)
 
     def _announce(self, sample: PendingView) -> None:
-        rgb_left = sum("rgb" in view.missing for view in self._views) - len(self._rgb_times)
-        truth_left = sum(view.missing != {"rgb"} for view in self._views) - len(self._truth_times)
+        rgb_left = sum(view.lacks_rgb for view in self._views) - len(self._rgb_times)
+        truth_left = sum(view.lacks_truth for view in self._views) - len(self._truth_times)
         seconds = rgb_left * _interval_s(self._rgb_times) + truth_left * _interval_s(self._truth_times)
         size_bytes = {name: modality_path(sample.rgb_path, name).stat().st_size for name in MODALITIES}
         needed = sum(size_bytes[name] for view in self._views for name in view.missing)

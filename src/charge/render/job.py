@@ -1,19 +1,15 @@
-"""The settings of a render, and their record in the scene's manifest."""
+"""The settings that all the views of one render share."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import msgspec
-import numpy as np
 
 from charge.data.files import read_toml
-from charge.errors import ChargeError, OtherSettingsError
+from charge.errors import ChargeError
 from charge.geometry.rig_settings import RigSettings
-from charge.render.plan import Coverage
 from charge.render.shot import Shot
-from charge.render.studio import ShotFacts, Studio
+from charge.render.studio import Studio
 
+_DEVICES = ("auto", "cpu", "gpu")
 _LIMITS = {"--size": (4, 8192), "--fps": (1, 1000), "--samples": (1, 2**20)}
 
 
@@ -28,11 +24,15 @@ class Job:
     blender: str | Path | None
 
     def __post_init__(self) -> None:
+        if self.device not in _DEVICES:
+            raise ChargeError(f"There is no device {self.device!r}. Choose from: {', '.join(_DEVICES)}.")
+        if not isinstance(self.size, tuple | list) or len(self.size) != 2:
+            raise ChargeError(f"`size` is {self.size!r}. Give a width and a height, such as (256, 108).")
         given = [("--size", side) for side in self.size] + [("--fps", self.fps), ("--samples", self.samples)]
         for option, value in given:
             low, high = _LIMITS[option]
             if not (isinstance(value, int) and low <= value <= high):
-                raise ChargeError(f"{option} takes whole numbers from {low} to {high}, not {value}.")
+                raise ChargeError(f"{option} takes whole numbers from {low} to {high}, not {value!r}.")
 
     def open_for_truth(self) -> Studio:
         return Studio(self.shot, self.fps, None, self.device, self.blender)
@@ -47,79 +47,3 @@ def as_shot(shot: Shot | str | Path) -> Shot:
 
 def as_rig_settings(rig: RigSettings | str | Path | None) -> RigSettings:
     return read_toml(Path(rig), RigSettings) if isinstance(rig, str | Path) else rig or RigSettings()
-
-
-class Record(msgspec.Struct, kw_only=True):
-    """The manifest's `render` entry."""
-
-    shot: str
-    settings: dict[str, Any]  # everything that must stay the same for a scene to be extended
-    rig_as_given: RigSettings
-    blocked_cameras: list[str]
-    metres_per_unit: float
-    view_transform: dict[str, str | float]
-    alpha_threshold: float
-    neutral_lighting: bool
-    missing_files: list[str]
-    simulation_outcome: list[float]
-    blender_versions: list[str] = []
-    devices: list[str] = []
-    seconds_per_view: float | None = None
-    coverage: Coverage = {}
-
-    @classmethod
-    def of(cls, job: Job, facts: ShotFacts, blocked_cameras: list[str]) -> "Record":
-        return cls(
-            shot=Path(job.shot.source).name,
-            settings=_settings(job, facts),
-            rig_as_given=job.rig,
-            blocked_cameras=blocked_cameras,
-            metres_per_unit=facts.metres_per_unit,
-            view_transform=facts.view_transform,
-            alpha_threshold=facts.alpha_threshold,
-            neutral_lighting=facts.neutral_lighting,
-            missing_files=[Path(path.replace("\\", "/")).name for path in facts.missing],
-            simulation_outcome=facts.simulation_outcome,
-        )
-
-    def credit(self, blender_version: str, device: str) -> None:
-        self.blender_versions = sorted({*self.blender_versions, blender_version})
-        self.devices = sorted({*self.devices, device})
-
-    def refuse_other_settings(self, job: Job, facts: ShotFacts, placed: RigSettings, root: Path) -> None:
-        now = _settings(job, facts)
-        changes = [
-            "the shot's files have changed"
-            if name == "fingerprint"
-            else f"{name} was {was}, and is now {now.get(name)}"
-            for name, was in self.settings.items()
-            if was != now.get(name)
-        ]
-        if job.rig not in (self.rig_as_given, placed):
-            changes.append("the rig differs")
-        if changes:
-            raise OtherSettingsError(
-                f"{root} was rendered with other settings: {'; '.join(changes)}. "
-                "Use the same ones to extend it, or choose another --out."
-            )
-
-    def refuse_other_physics(self, studio: Studio) -> None:
-        """Each process simulates anew, and views of two different simulations must never be mixed."""
-        if not np.allclose(studio.facts.simulation_outcome, self.simulation_outcome, rtol=1e-6, atol=0):
-            raise ChargeError(
-                f"Cannot render {studio.shot_name}: its physics ends differently each time that it is "
-                "simulated. Bake it in Blender, save the file, and render into a new folder."
-            )
-
-
-def _settings(job: Job, facts: ShotFacts) -> dict[str, Any]:
-    settings = job.shot.choices() | {
-        "scene": facts.scene,
-        "fingerprint": job.shot.fingerprint(facts.files),
-        "size": "{}x{}".format(*job.size),
-        "fps": job.fps,
-        "samples": job.samples,
-        "denoised": facts.denoised,
-        "blender": facts.blender_version.rpartition(".")[0],
-    }
-    return msgspec.json.decode(msgspec.json.encode(settings))  # as it will come back from the manifest

@@ -20,30 +20,14 @@ class Labels:
 
     def __init__(self, keys: np.ndarray, names: Sequence[str], dynamic: np.ndarray) -> None:
         self.surveyed = keys, names, dynamic  # from which another process can make the same labels
-        indices, is_real = keys[:, 0], keys[:, 1] == NOT_AN_INSTANCE
-        self._tags = _tags(keys)
-        distinct, first, counts = np.unique(indices, return_index=True, return_counts=True)
-        self._is_shared = np.zeros(_LARGEST_ID + 1, bool)
-        self._is_shared[distinct[counts > 1]] = True
-        # An index that the survey never met belongs to something too short-lived for it.
-        rows = [SceneObject("sky", False), *map(SceneObject, names, map(bool, dynamic))]
-        self._row_by_index = np.full(_LARGEST_ID + 1, len(rows))
-        self._row_by_index[0] = 0
-        rows.append(SceneObject("(short-lived objects)", True))
-        for index, start, count in zip(distinct, first, counts, strict=True):
-            self._row_by_index[index] = start + 1 if count == 1 or is_real[start] else len(rows)
-            if self._row_by_index[index] == len(rows):
-                any_moves = bool(dynamic[start : start + count].any())
-                rows.append(SceneObject(f"{_family(names[start])}/(other instances)", any_moves))
-        groups = self._groups(rows)
-        self._id_by_row = groups.astype(np.uint16)
-        self.objects: dict[int, SceneObject] = {}
-        for id_, row in zip(groups[1:].tolist(), rows[1:], strict=True):
-            if twin := self.objects.get(id_):
-                row = SceneObject(f"{_family(twin.name)}/(several)", twin.dynamic or row.dynamic)
-            self.objects[id_] = row
-        self.is_dynamic = np.array([False, *(self.objects[id_].dynamic for id_ in sorted(self.objects))])
         self.anything_moves = bool(dynamic.any())
+        self._tags = _tags(keys)
+        self._is_shared = np.bincount(keys[:, 0], minlength=_LARGEST_ID + 1) > 1  # by object index
+        rows, self._row_by_index = _rows(keys, names, dynamic)
+        ids = self._groups(rows)
+        self._id_by_row = ids.astype(np.uint16)
+        self.objects = _objects_by_id(ids[1:].tolist(), rows[1:])
+        self.is_dynamic = np.array([False, *(self.objects[id_].dynamic for id_ in sorted(self.objects))])
 
     def segment(self, index: np.ndarray, tag: np.ndarray) -> np.ndarray:
         """(H, W) ids from the object index pass and the pass of `blender/instance_tags.py`."""
@@ -80,6 +64,36 @@ class Labels:
         moves = np.bincount(groups, [row.dynamic for row in rows])[groups] > 0
         kinds = zip((_family(row.name) for row in rows), moves.tolist(), strict=True)
         return np.array([ids.setdefault(kind, len(ids)) for kind in kinds])
+
+
+def _rows(
+    keys: np.ndarray, names: Sequence[str], dynamic: np.ndarray
+) -> tuple[list[SceneObject], np.ndarray]:
+    """The table, and the row that each object index leads to when no instance is told."""
+    rows = [SceneObject("sky", False), *map(SceneObject, names, map(bool, dynamic))]
+    # An index that the survey never met belongs to something too short-lived for it.
+    row_by_index = np.full(_LARGEST_ID + 1, len(rows))
+    rows.append(SceneObject("(short-lived objects)", True))
+    row_by_index[0] = 0
+    distinct, starts, counts = np.unique(keys[:, 0], return_index=True, return_counts=True)
+    for index, start, count in zip(distinct, starts, counts, strict=True):
+        if count == 1 or keys[start, 1] == NOT_AN_INSTANCE:
+            row_by_index[index] = start + 1
+        else:
+            row_by_index[index] = len(rows)
+            any_moves = bool(dynamic[start : start + count].any())
+            rows.append(SceneObject(f"{_family(names[start])}/(other instances)", any_moves))
+    return rows, row_by_index
+
+
+def _objects_by_id(ids: list[int], rows: list[SceneObject]) -> dict[int, SceneObject]:
+    objects: dict[int, SceneObject] = {}
+    for id_, row in zip(ids, rows, strict=True):
+        if twin := objects.get(id_):
+            objects[id_] = SceneObject(f"{_family(twin.name)}/(several)", twin.dynamic or row.dynamic)
+        else:
+            objects[id_] = row
+    return objects
 
 
 def _tags(keys: np.ndarray) -> np.ndarray:

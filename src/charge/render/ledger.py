@@ -6,14 +6,16 @@ from pathlib import Path
 import msgspec
 
 from charge import __version__
+from charge.data.files import visible_entries
 from charge.data.manifest import MANIFEST_NAME, Manifest, read_manifest, write_manifest
 from charge.errors import ChargeError, OtherSettingsError
 from charge.geometry.rig import Rig
 from charge.geometry.rig_settings import RigSettings
 from charge.render import plan
-from charge.render.job import Job, Record
+from charge.render.job import Job
 from charge.render.labels import Labels
 from charge.render.order import Order
+from charge.render.record import Record
 from charge.render.scouting import survey_and_place
 from charge.render.studio import Studio
 
@@ -40,7 +42,7 @@ class Ledger:
 
     @classmethod
     def begin(cls, root: Path, job: Job, studio: Studio) -> tuple["Ledger", Labels]:
-        if any(not path.name.startswith(".") for path in root.iterdir()):
+        if visible_entries(root):
             raise OtherSettingsError(
                 f"{root} holds files that are not a rendered scene. Choose another --out."
             )
@@ -60,7 +62,10 @@ class Ledger:
         self.record.refuse_other_settings(job, studio.facts, self.rig.settings, self.root)
         self.record.refuse_other_physics(studio)
 
-    def survey_again(self, studio: Studio) -> Labels:
+    def labels_for(self, views: list[plan.PendingView], studio: Studio) -> Labels | None:
+        """They take a pass through the whole shot, so there are none unless ground truth is missing."""
+        if not any(view.lacks_truth for view in views):
+            return None
         labels = studio.survey().labels
         if labels.objects != self.manifest.objects:
             raise ChargeError(

@@ -19,16 +19,15 @@ class Order:
     cameras: str  # globs, separated by commas
 
     def __post_init__(self) -> None:
-        setups = self.setups
-        if isinstance(setups, str) or not setups or not set(setups) <= set(SETUPS):
-            raise ChargeError(f"--setup takes a list of some of {', '.join(SETUPS)}, not {setups!r}.")
+        if not self.setups or not set(self.setups) <= set(SETUPS):
+            raise ChargeError(f"--setup takes some of {', '.join(SETUPS)}, not {','.join(self.setups)!r}.")
 
     @classmethod
     def of(
         cls,
         shot: Shot | str | Path,
         *,
-        setups: Sequence[str] = SETUPS,
+        setups: str | Sequence[str] = SETUPS,
         size: tuple[int, int] = DEFAULT_SIZE,
         fps: int = DEFAULT_FPS,
         frames: slice | None = None,
@@ -38,5 +37,7 @@ class Order:
         device: str = "auto",
         blender: str | Path | None = None,
     ) -> "Order":
+        """From the options of `charge.render_scene`."""
         job = Job(as_shot(shot), size, fps, samples, as_rig_settings(rig), device, blender)
-        return cls(job, setups, frames, cameras)
+        names = setups.split(",") if isinstance(setups, str) else setups
+        return cls(job, [name.strip().lower() for name in names], frames, cameras)

@@ -1,53 +1,39 @@
 """Rendering a shot into a scene folder, or going on with one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
-from charge.data.files import locked
+from charge.data.files import locked, require_writable
+from charge.data.manifest import MANIFEST_NAME
 from charge.errors import ChargeError
-from charge.geometry.rig_settings import RigSettings
 from charge.render import plan
-from charge.render.defaults import DEFAULT_FPS, DEFAULT_SAMPLES, DEFAULT_SIZE, SETUPS
 from charge.render.forecast import Forecast
-from charge.render.job import Job, as_rig_settings, as_shot
+from charge.render.job import Job
 from charge.render.labels import Labels
 from charge.render.ledger import Ledger
 from charge.render.order import Order
 from charge.render.plan import PendingView
-from charge.render.scouting import list_names
 from charge.render.shooting import shoot_rgb, shoot_truth
 from charge.render.shot import Shot
 from charge.render.studio import Studio
-from charge.runtime.progress import notify, progress
+from charge.runtime.progress import list_some, notify, progress
 
 _CHUNK_VIEWS = 1000  # then Blender starts afresh, so that nothing it leaks can pile up
 _FIRST_CHUNK_PIXELS = 20_000_000  # few enough to reach the RGB, and so a forecast, within seconds
 
 
-def render_scene(
-    shot: Shot | str | Path,
-    out: str | Path,
-    *,
-    setups: Sequence[str] = SETUPS,
-    size: tuple[int, int] = DEFAULT_SIZE,
-    fps: int = DEFAULT_FPS,
-    frames: slice | None = None,
-    samples: int = DEFAULT_SAMPLES,
-    cameras: str = "*",
-    rig: RigSettings | str | Path | None = None,
-    device: str = "auto",
-    blender: str | Path | None = None,
-) -> Path:
-    """Render whatever the scene at `out` still lacks of the chosen setups, cameras and frames.
+def render_scene(shot: Shot | str | Path, out: str | Path, **options: Any) -> Path:
+    """Render whatever the scene at `out` still lacks of the chosen setups, cameras and frames. Returns `out`.
 
-    `cameras` is a comma-separated list of globs. Returns `out`.
+    The options are those of `charge render`, with the types and defaults that `Order.of` lists:
+
+        render_scene("robot", "scene", setups="sparse", size=(256, 108), frames=slice(0, 8), samples=8)
     """
-    order = Order(
-        Job(as_shot(shot), size, fps, samples, as_rig_settings(rig), device, blender), setups, frames, cameras
-    )
-    root = Path(out)
+    order, root = Order.of(shot, **options), Path(out)
+    require_writable(root / MANIFEST_NAME)
     with order.job.open_for_truth() as studio, producing(root):
         ledger, labels, pending = open_order(order, root, studio)
         if pending:
@@ -85,9 +71,7 @@ def open_order(order: Order, root: Path, studio: Studio) -> tuple[Ledger, Labels
     ledger.record.credit(studio.facts.blender_version, studio.facts.device)
     ledger.save()
     notify(f"Rendering {len(pending)} view{'s' * (len(pending) > 1)} on the {studio.facts.device}.")
-    if labels is None and any(view.missing != {"rgb"} for view in pending):
-        labels = ledger.survey_again(studio)
-    return ledger, labels, pending
+    return ledger, labels or ledger.labels_for(pending, studio), pending
 
 
 def shoot(job: Job, first: Studio, ledger: Ledger, labels: Labels | None, views: list[PendingView]) -> float:
@@ -98,16 +82,16 @@ def shoot(job: Job, first: Studio, ledger: Ledger, labels: Labels | None, views:
     started, forecast = monotonic(), Forecast(views)
     with progress("Rendering", len(views)) as advance:
         for number, chunk in enumerate(_chunks(job, views)):
-            if needy := [view for view in chunk if view.missing != {"rgb"}]:
+            if needy := [view for view in chunk if view.lacks_truth]:
                 assert labels is not None
-                with job.open_for_truth() if number else first as studio:
+                with first if number == 0 else job.open_for_truth() as studio:
                     ledger.record.refuse_other_physics(studio)
                     for view in shoot_truth(studio, ledger.rig, labels, needy):
                         forecast.truth_written()
-                        if "rgb" not in view.missing:
+                        if not view.lacks_rgb:
                             advance()
             first.close()
-            if needy := [view for view in chunk if "rgb" in view.missing]:
+            if needy := [view for view in chunk if view.lacks_rgb]:
                 with job.open_for_rgb() as studio:
                     ledger.record.refuse_other_physics(studio)
                     for view in shoot_rgb(studio, ledger.rig, needy):
@@ -119,7 +103,7 @@ def shoot(job: Job, first: Studio, ledger: Ledger, labels: Labels | None, views:
 def _refuse_blocked(order: Order, ledger: Ledger, shot_name: str) -> None:
     wanted = {name for names in ledger.select(order)[0].values() for name in names}
     if blocked := [name for name in ledger.record.blocked_cameras if name in wanted]:
-        problem = f"{list_names(blocked)} would start inside or behind geometry"
+        problem = f"{list_some(blocked)} would start inside or behind geometry"
         if order.job.rig != ledger.rig.settings:
             raise ChargeError(
                 f"Cannot render {shot_name}: wherever the rig was tried, {problem}. Run "

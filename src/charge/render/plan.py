@@ -25,6 +25,14 @@ class PendingView:
     rgb_path: Path
     missing: frozenset[str]  # modalities
 
+    @property
+    def lacks_rgb(self) -> bool:
+        return "rgb" in self.missing
+
+    @property
+    def lacks_truth(self) -> bool:
+        return self.missing != {"rgb"}
+
 
 def select_frames(frames: slice | None, shot_frames: int, fps: int) -> range:
     selected = range(shot_frames)[frames or slice(None)]
@@ -45,13 +53,10 @@ def select_cameras(rig: Rig, setups: Sequence[str], globs: str) -> dict[str, lis
     offered = [name for names in selected.values() for name in names]
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in offered):
-            kinds = {
-                name.rstrip("0123456789_") if name[-1].isdigit() else name.partition("_")[0]: name
-                for name in offered
-            }
+            examples = {_kind(name): name for name in offered}
             raise ChargeError(
                 f"--cameras {pattern!r} matches no camera of {', '.join(setups)}. "
-                f"They have names like {', '.join(kinds.values())}."
+                f"They have names like {', '.join(examples.values())}."
             )
     return {
         setup: [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]
@@ -107,6 +112,11 @@ def publish(root: Path, rig: Rig, coverage: Coverage) -> None:
                 write_transforms(root / files.setup / file_name, records)
             else:
                 (root / files.setup / file_name).unlink(missing_ok=True)
+
+
+def _kind(camera_name: str) -> str:
+    """`Dense_00_01` is a `Dense`, and `MonoSplineFast_Orbital` a `MonoSplineFast`."""
+    return camera_name.rstrip("0123456789_") if camera_name[-1].isdigit() else camera_name.partition("_")[0]
 
 
 def _record(camera: RigCamera, frame: int, setup: str) -> tuple[int, Camera, str]:

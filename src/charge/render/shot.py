@@ -1,5 +1,6 @@
 """What to render: a file or a built-in shot, and how to read it."""
 
+import ast
 import hashlib
 import math
 from collections.abc import Iterable
@@ -48,6 +49,10 @@ class Shot:
         if self.height is not None and not 0 < self.height < math.inf:
             raise ChargeError(f"--height must be a positive number of metres, not {self.height}.")
 
+    @property
+    def is_gltf(self) -> bool:
+        return Path(self.source).suffix.lower() in (".glb", ".gltf")
+
     def for_worker(self) -> dict[str, Any]:
         builtin = {"builtin": self.source in shots.SHOTS, "builtin_set": self.set in shots.SETS}
         return self.portable() | builtin
@@ -67,23 +72,38 @@ class Shot:
         for gltf in [path for path in files if path.suffix.lower() == ".gltf"]:
             uris = (buffer.uri for buffer in read_json(gltf, _Gltf).buffers)
             files.update(gltf.parent / unquote(uri) for uri in uris if not uri.startswith("data:"))
-        if self.source in shots.SHOTS or self.set in shots.SETS:
-            files.update(Path(shots.__file__).parent.glob("*.py"))
+        for name, builtin in ((self.source, shots.SHOTS), (self.set, shots.SETS)):
+            if name in builtin:
+                files.update(_modules_of(str(name)))
         return sorted(files)
 
     def fingerprint(self, linked_files: Iterable[str]) -> str:
-        """A hash of those files, wherever they lie."""
-        digests = set()
-        if self.source in shots.SHOTS or self.set in shots.SETS:
-            digests.add(str(self.source) if self.source in shots.SHOTS else "")
+        """A hash of those files, wherever they lie, and whatever the shot's own file is called."""
+        entries = set()
         for path in self.files(linked_files):
             with path.open("rb") as file:
-                digests.add(hashlib.file_digest(file, "sha256").hexdigest())
-        return hashlib.sha256(" ".join(sorted(digests)).encode()).hexdigest()
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            entries.add((digest, "" if path == Path(self.source) else path.name))
+        return hashlib.sha256(ascii(sorted(entries)).encode()).hexdigest()
 
     def _files(self) -> dict[str, Path]:
         given = (("source", self.source, shots.SHOTS), ("set", self.set, shots.SETS), ("sky", self.sky, ()))
         return {name: Path(value) for name, value, builtin in given if value and value not in builtin}
+
+
+def _modules_of(builtin: str) -> set[Path]:
+    """Its module and those that it draws on, so that a change to another shot does not count as its own."""
+    folder = Path(shots.__file__).parent
+    found, pending = set(), [builtin]
+    while pending:
+        path = folder / f"{pending.pop()}.py"
+        if path in found or not path.exists():
+            continue
+        found.add(path)
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.level == 1:
+                pending += [node.module] if node.module else [alias.name for alias in node.names]
+    return found
 
 
 def _require_scene_file(source: str | Path, builtin: dict[str, str], what: str) -> None:

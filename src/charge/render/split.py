@@ -60,9 +60,7 @@ def render_part(order: Order, root: Path, index: int, count: int) -> None:
         return
     with order.job.open_for_truth() as studio:
         ledger.refuse_another_shot(order.job, studio)  # This machine may have another Blender.
-        labels = work.labels()
-        if labels is None and any(view.missing != {"rgb"} for view in pending):
-            labels = ledger.survey_again(studio)
+        labels = work.labels() or ledger.labels_for(pending, studio)
         seconds_per_view = shoot(order.job, studio, ledger, labels, pending)
     record = _PartRecord(studio.facts.blender_version, studio.facts.device, seconds_per_view)
     write_json(root / _FOLDER / f"part-{index}.json", record)

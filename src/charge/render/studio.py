@@ -16,7 +16,6 @@ from charge.render.shot import Shot
 from charge.render.worker import Worker
 from charge.runtime.progress import progress
 
-DEVICES = ("auto", "cpu", "gpu")
 Passes = dict[str, np.ndarray]
 
 
@@ -52,8 +51,6 @@ class Studio:
     def __init__(
         self, shot: Shot, fps: int, samples: int | None, device: str, blender: str | Path | None
     ) -> None:
-        if device not in DEVICES:
-            raise ChargeError(f"There is no device {device!r}. Choose from: {', '.join(DEVICES)}.")
         self.shot_name = str(shot.source)
         self._worker = Worker(self.shot_name, blender)
         try:

@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-from charge.data.files import write_atomically
+from charge.data.files import require_writable, write_atomically
 from charge.errors import ChargeError
 from charge.geometry.rig import Rig
 from charge.render.defaults import DEFAULT_FPS, DEFAULT_SIZE
 from charge.render.job import Job, as_rig_settings, as_shot
 from charge.render.rig_file import rig_as_toml
-from charge.render.scouting import list_names, survey_and_place
+from charge.render.scouting import survey_and_place
 from charge.render.shot import Shot
-from charge.report.pictures import Tile, write_sheet
-from charge.runtime.progress import notify, progress
+from charge.report.pictures import Tile
+from charge.report.sheet import write_sheet
+from charge.runtime.progress import list_some, notify, progress
 
 _PREVIEW_WIDTH_PX, _PREVIEW_SAMPLES = 256, 4
 
@@ -32,12 +33,13 @@ def write_rig(
     path = Path(out)
     if path.suffix.lower() != ".toml":
         raise ChargeError(f"{path} is not a TOML file's name. Give --out a name such as rig.toml.")
+    require_writable(path)
     given = as_rig_settings(path if path.exists() else None)
     job = Job(as_shot(shot), size, fps, _PREVIEW_SAMPLES, given, device, blender)
     with job.open_for_truth() as studio:
         _, placement = survey_and_place(job, studio)
     if placement.blocked:
-        notify(f"{list_names(placement.blocked)} would start inside or behind geometry.")
+        notify(f"{list_some(placement.blocked)} would start inside or behind geometry.")
     if path.exists():
         notify(f"{path} exists, so it is kept and previewed. Delete it to start afresh.")
     else:
@@ -64,9 +66,8 @@ def _preview(job: Job, rig: Rig, blocked: list[str]) -> list[Tile]:
             frame = (studio.facts.frames - 1) * third // 3
             tiles += [(f"Middle, frame {frame}", image) for image in studio.rgb(frame, [rig.central_camera])]
             advance()
-        for image, name in zip(
-            studio.rgb(0, [rig.cameras[name].at(0) for name in names]), names, strict=True
-        ):
+        cameras = [rig.cameras[name].at(0) for name in names]
+        for image, name in zip(studio.rgb(0, cameras), names, strict=True):
             tiles.append((name + " (blocked)" * (name in blocked), image))
             advance()
     return tiles

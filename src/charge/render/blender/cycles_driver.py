@@ -7,12 +7,15 @@ its own camera and frame.
 """
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import bpy
 import numpy as np
 from mathutils import Matrix
+
+Answer = TypeVar("Answer")
 
 
 class Evaluation:
@@ -38,18 +41,17 @@ class Evaluation:
         return images
 
 
-def evaluate(scene_time: tuple[int, float], work: Callable[[Evaluation], None]) -> None:
+def evaluate(scene_time: tuple[int, float], work: Callable[[Evaluation], Answer]) -> Answer:
     import cycles.engine
 
     render_image = cycles.engine.render
-    outcome: list[Exception | None] = []
+    outcome: Future[Answer] = Future()
 
     def step_in(engine: Any, depsgraph: Any) -> None:
         try:
-            work(Evaluation(engine, depsgraph, render_image))
-            outcome.append(None)
+            outcome.set_result(work(Evaluation(engine, depsgraph, render_image)))
         except Exception as error:  # Blender would only print it
-            outcome.append(error)
+            outcome.set_exception(error)
 
     scene = bpy.context.scene
     scene.frame_current, scene.frame_subframe = scene_time
@@ -58,9 +60,7 @@ def evaluate(scene_time: tuple[int, float], work: Callable[[Evaluation], None]) 
         bpy.ops.render.render()
     finally:
         cycles.engine.render = render_image
-    (error,) = outcome
-    if error:
-        raise error
+    return outcome.result(timeout=0)
 
 
 @contextmanager

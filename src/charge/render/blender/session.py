@@ -3,6 +3,7 @@
 Lengths here are in Blender's units, poses have Blender's axes, and images come bottom row first.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -35,12 +36,14 @@ class Session:
         scene.camera, scene.cycles.dicing_camera = add_camera("Charge"), add_camera("Charge dicing")
         self._timeline = Timeline(fps)
         metres_per_unit = self._scale_and_surround(shot)
-        description = self._audit_and_light(shot, thorough=samples is None) | {
-            "view_transform": colour.view_transform()
-        }
+        description = self._audit_and_light(shot, thorough=samples is None)
+        description["view_transform"] = colour.view_transform()
         if (device_name := staging.choose_device(device)) is None:
             raise Refusal("Cycles finds no GPU. Check the driver, or leave out --device gpu.")
-        truth.configure() if samples is None else colour.configure(samples)
+        if samples is None:
+            truth.configure()
+        else:
+            colour.configure(samples)
         simulated = simulation.bake()
         self._timeline.retime()
         return description | {
@@ -99,40 +102,36 @@ class Session:
             for pose in poses:
                 self._channel.send("view", **evaluation.render(pose, truth.PASSES))
 
+        if fixed:
+            with moving_camera(sum(scene_time), [fixed[0]] * 3):
+                evaluate(scene_time, partial(render, fixed))
         # Cycles gathers the camera's motion once an evaluation, so cameras that move cannot share one.
-        for poses, steps in [(fixed, fixed[:1] * 3), *(([steps[1]], steps) for steps in moving)]:
-            if poses:
-                with moving_camera(sum(scene_time), steps):
-                    evaluate(scene_time, partial(render, poses))
+        for steps in moving:
+            with moving_camera(sum(scene_time), steps):
+                evaluate(scene_time, partial(render, [steps[1]]))
 
     def find_untracked(self, frame: int) -> dict[str, Any]:
-        snapshots = []
-
-        def look(evaluation: Evaluation) -> None:
+        def snapshots(evaluation: Evaluation) -> Iterator[Snapshot]:
             for neighbour in (frame - 1, frame + 1, frame):
                 evaluation.go_to(self._timeline.scene_time(neighbour))
-                snapshots.append(Snapshot(surfaces(evaluation.depsgraph, with_topology=True)))
+                yield Snapshot(surfaces(evaluation.depsgraph, with_topology=True))
 
-        evaluate(self._timeline.scene_time(frame), look)
-        before, after, now = snapshots
+        before, after, now = evaluate(self._timeline.scene_time(frame), lambda it: list(snapshots(it)))
         return {"backward": now.untracked_towards(before), "forward": now.untracked_towards(after)}
 
     def _scale_and_surround(self, shot: dict[str, Any]) -> float:
         scene = bpy.context.scene
         units = scene.unit_settings
         metres_per_unit = 1.0 if units.system == "NONE" else float(f"{units.scale_length:.7g}")
-        if shot["height"] is not None or shot["set"] is not None:
-            found: list[np.ndarray] = []
-            evaluate((scene.frame_start, 0), lambda it: found.append(outline(surfaces(it.depsgraph))))
-            if not len(found[0]) or (shot["height"] and not np.ptp(found[0][:, 2])):
-                raise Refusal(
-                    "its first frame shows nothing that has a height. Leave out --height and --set."
-                )
-            bounds = np.array([found[0].min(axis=0), found[0].max(axis=0)])
-            if shot["height"] is not None:
-                metres_per_unit = float(f"{shot['height'] / np.ptp(bounds[:, 2]):.7g}")
-            if shot["set"] is not None:
-                stand_in_set(shot, bounds, metres_per_unit)
+        if shot["height"] is None and shot["set"] is None:
+            return metres_per_unit
+        points = evaluate((scene.frame_start, 0), lambda it: outline(surfaces(it.depsgraph)))
+        if not len(points) or (shot["height"] and not np.ptp(points[:, 2])):
+            raise Refusal("its first frame shows nothing that has a height. Leave out --height and --set.")
+        if shot["height"] is not None:
+            metres_per_unit = float(f"{shot['height'] / np.ptp(points[:, 2]):.7g}")
+        if shot["set"] is not None:
+            stand_in_set(shot, np.array([points.min(axis=0), points.max(axis=0)]), metres_per_unit)
         return metres_per_unit
 
     def _audit_and_light(self, shot: dict[str, Any], thorough: bool) -> dict[str, Any]:
@@ -161,12 +160,9 @@ class Session:
 
     def _outcome(self) -> list[float]:
         """A few numbers that differ if the physics ended differently in another process."""
-        found: list[np.ndarray] = []
 
-        def measure(evaluation: Evaluation) -> None:
-            found.extend(
-                np.abs(s.to_world(s.shape.points)).mean(axis=0) for s in surfaces(evaluation.depsgraph)
-            )
+        def measure(evaluation: Evaluation) -> np.ndarray:
+            means = (np.abs(s.to_world(s.shape.points)).mean(axis=0) for s in surfaces(evaluation.depsgraph))
+            return sum(means, np.zeros(3))
 
-        evaluate(self._timeline.scene_time(self._timeline.frames - 1), measure)
-        return [float(total) for total in sum(found, np.zeros(3))]
+        return evaluate(self._timeline.scene_time(self._timeline.frames - 1), measure).tolist()

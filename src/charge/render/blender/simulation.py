@@ -78,9 +78,8 @@ def _refuse_lost_bakes(scene: Any) -> None:
             folder = Path(bpy.path.abspath(cache.filepath, library=library))
         else:
             folder = blend.parent / f"blendcache_{blend.stem}"
-        if (cache.use_external or (cache.is_baked and cache.use_disk_cache)) and not any(
-            folder.glob("*.bphys")
-        ):
+        is_on_disk = cache.use_external or (cache.is_baked and cache.use_disk_cache)
+        if is_on_disk and not any(folder.glob("*.bphys")):
             raise Refusal(
                 f"the physics of {cache.id_data.name!r} was baked to {folder}, which is missing. "
                 "Restore that folder, or delete the bake in Blender and save the file."

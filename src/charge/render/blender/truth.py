@@ -4,6 +4,7 @@ from typing import Any
 
 import bpy
 
+from .channel import Refusal
 from .curves import animation_curves
 from .instance_tags import TAG_PASS, tag_instances
 
@@ -18,6 +19,7 @@ PASSES = {
     TAG_PASS: "tag",
 }
 _LARGEST_INDEX = 32767
+_NEVER_DRAWN = ("EMPTY", "ARMATURE", "LATTICE", "CAMERA")
 _OWN_INDEX = "charge_own_index"
 
 
@@ -50,9 +52,15 @@ def configure() -> None:
 
 def _number_objects() -> None:
     """Materials that read the index, for instance to choose a cut-out, keep seeing the shot's own."""
-    for number, obj in enumerate(sorted(bpy.data.objects, key=lambda obj: obj.name_full)):
+    drawn = [obj for obj in bpy.data.objects if obj.type not in _NEVER_DRAWN]
+    if len(drawn) > _LARGEST_INDEX:  # Two would share an index, and so an id and a dynamic mask.
+        raise Refusal(
+            f"it has {len(drawn):,} objects, and Blender can tell {_LARGEST_INDEX:,} apart. "
+            "Join those that stand still, or make instances of them."
+        )
+    for number, obj in enumerate(sorted(drawn, key=lambda obj: obj.name_full), 1):
         obj[_OWN_INDEX] = obj.pass_index
-        obj.pass_index = number % _LARGEST_INDEX + 1
+        obj.pass_index = number
         for curve in animation_curves(obj):
             if curve.data_path == "pass_index":
                 curve.data_path = f'["{_OWN_INDEX}"]'
