@@ -16,8 +16,7 @@ from traced_scene import camera_at
 
 import charge
 from charge import ChargeError
-from charge.convert.export_formats import LAYOUTS
-from charge.convert.exporting.layouts import stg
+from charge.convert.exporting.layouts import LAYOUTS, stg
 from charge.data.layout import TASKS, frame_name
 from charge.data.modalities import write_modality
 from charge.data.transforms import write_transforms
@@ -133,12 +132,14 @@ def test_round_trip(scene, tmp_path, format, name, downscale):
     assert done.commands[-1].endswith("--frames 1:4" + " --downscale 2" * (downscale == 2))
 
 
-@pytest.mark.parametrize("format", ["colmap", "nerfstudio", "d-3dgs"])
+@pytest.mark.parametrize("format", ["colmap", "nerfstudio", "4dgs", "d-3dgs", "sc-gs"])
 def test_an_export_imports_to_equal_cameras(task, tmp_path, format):
-    source = export(task, format, tmp_path / "out").folder / ("NeRF/scene" if format == "d-3dgs" else "")
-    again = charge.import_scene(source, tmp_path / "scene", fps=None if format == "nerfstudio" else 96).task(
-        "default"
+    below = "NeRF/scene" if format in ("d-3dgs", "sc-gs") else ""
+    source, fps = (
+        export(task, format, tmp_path / "out").folder / below,
+        None if format == "nerfstudio" else 96,
     )
+    again = charge.import_scene(source, tmp_path / "scene", fps=fps).task("default")
     for ours, theirs in ((task.train, again.train), (task.test, again.test)):
         cameras = {view.rgb().tobytes(): view.camera for view in theirs}
         assert len(theirs) == len(ours)
@@ -271,6 +272,8 @@ def test_a_rerun_repairs_and_other_settings_are_refused(task, scene, tmp_path):
     moved = charge.open_scene(shutil.copytree(scene, tmp_path / "moved")).task("dense")
     export(moved, "colmap", out)
     assert all(path.resolve().is_relative_to(moved.scene.root) for path in (out / "images").iterdir())
+    export(task, "colmap", out, copy=True)
+    (out / "images/D1_0416.png").write_bytes(before[out / "images/D1_0416.png"][:99])
     export(task, "colmap", out, copy=True)
     assert {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == before
     assert not any(path.is_symlink() for path in out.rglob("*"))

@@ -68,11 +68,13 @@ def download(
         confirm=None if yes or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()) else _ask,
     )
     if not dry_run:
+        notify(f"All {done.files:,} files are verified.")
+    if not dry_run and views != "train":
         name, root = next(iter(done.scenes.items()))
         part = ["--frames", frames] if frames else []
         command, scored = ("score-static", "PREDICTIONS") if static else ("score", "RENDERS")
         line = shlex.join(["charge", command, str(root), scored, "--task", done.tasks[name][0], *part])
-        notify(f"All {done.files:,} files are verified." + f" To score: {line}" * (views != "train"))
+        notify(f"To score: {line}")
     if as_json:
         sys.stdout.buffer.write(encode_json(msgspec.to_builtins(done, enc_hook=str)))
     elif not dry_run:

@@ -7,7 +7,7 @@ from typer import Option
 
 import charge
 from charge.cli import options
-from charge.convert.export_formats import LAYOUTS
+from charge.convert.exporting.layouts import LAYOUTS
 
 
 def export(

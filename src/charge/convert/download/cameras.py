@@ -14,9 +14,10 @@ from charge.data.files import read_json
 from charge.data.layout import RELEASE_TASKS
 from charge.data.transforms import Transforms, read_transforms
 from charge.errors import ChargeError
+from charge.runtime.progress import list_some
 
 SIDES = "train", "test"
-_MOST_NAMES_SHOWN = 40
+MOST_NAMES_SHOWN = 40
 
 
 class TaskNotFound(ChargeError):
@@ -39,17 +40,13 @@ def find_cameras(release: Release, scene: str, task: str) -> dict[str, CameraFil
     if len(sources) < len(SIDES):
         if layout.setup != "Mono":
             absent = next(paths[side] for side in SIDES if side not in sources)
+            found = list(_walk(release, scene, task))
             raise TaskNotFound(
                 f"The release has no {scene}/{absent}, which {task} needs. "
-                f"Found: {some_names(list(_walk(release, scene, task)))}. Choose another task."
+                f"Found: {list_some(found, MOST_NAMES_SHOWN)}. Choose another task."
             )
         sources = _search_mono(release, scene, task)
     return {side: _read(release, scene, sources[side], paths[side]) for side in SIDES}
-
-
-def some_names(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMES_SHOWN
-    return (", ".join(names[:_MOST_NAMES_SHOWN]) or "nothing") + (f" and {more} more" if more > 0 else "")
 
 
 def _letters(text: str) -> str:
@@ -76,8 +73,9 @@ def _search_mono(release: Release, scene: str, task: str) -> dict[str, HubFile]:
     if len(named) != 2 or len(train) != 1 or len(test) != 1 or train == test:
         raise TaskNotFound(
             f"{scene}: {task} needs one training and one test transforms file that are named after its "
-            f"trajectory, and others are never guessed at. Found: {some_names(named or found)}. "
-            "Choose another task, or arrange the files yourself, as docs/download.md describes."
+            f"trajectory, and others are never guessed at. "
+            f"Found: {list_some(named or found, MOST_NAMES_SHOWN)}. "
+            "Choose another task, or arrange the files yourself, as docs/reference/other-data.md describes."
         )
     return {
         side: file

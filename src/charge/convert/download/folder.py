@@ -38,17 +38,7 @@ def inspect_folder(release: Release, plan: ScenePlan, root: Path) -> SceneFolder
     if (root / MANIFEST_NAME).exists() and MANIFEST_NAME not in plan.documents:
         raise ChargeError(f"{root} is a scene that was rendered or imported. Choose another --out.")
     earlier = read_download_record(root) or DownloadRecord(commits={})
-    record = DownloadRecord(
-        licences=sorted(
-            {
-                *earlier.licences,
-                *release.licences,
-                *(name for shard in plan.shards for name in shard.licences),
-            }
-        ),
-        commits=earlier.commits | {shard.repository: shard.commit for shard in sorted(plan.shards)},
-        test_cameras=earlier.test_cameras | plan.test_cameras,
-    )
+    record = _extended(earlier, release, plan)
     # From the same commits, a file that differs was damaged here, and is replaced. Otherwise it may be the
     # user's own, or the release has changed, and then files outside this selection matter too.
     same_source = bool(earlier.commits) and earlier.commits.items() <= record.commits.items()
@@ -56,9 +46,7 @@ def inspect_folder(release: Release, plan: ScenePlan, root: Path) -> SceneFolder
     if not same_source:
         held |= _others_held(release, plan, root)
     differing = _differing(root, held) + [
-        path
-        for path, content in plan.documents.items()
-        if (root / path).exists() and (root / path).read_bytes() != content
+        path for path in _stale_documents(root, plan) if (root / path).exists()
     ]
     if differing and not same_source:
         cause = (
@@ -85,9 +73,26 @@ def fill_folder(folder: SceneFolder, link: bool, threads: int) -> None:
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         # Last, so that a task appears only when its images have.
-        for path, content in folder.plan.documents.items():
-            if not (root / path).exists() or (root / path).read_bytes() != content:
-                write_atomically(root / path, content)
+        for path in _stale_documents(root, folder.plan):
+            write_atomically(root / path, folder.plan.documents[path])
+
+
+def _extended(earlier: DownloadRecord, release: Release, plan: ScenePlan) -> DownloadRecord:
+    of_shards = (name for shard in plan.shards for name in shard.licences)
+    return DownloadRecord(
+        licences=sorted({*earlier.licences, *release.licences, *of_shards}),
+        commits=earlier.commits | {shard.repository: shard.commit for shard in sorted(plan.shards)},
+        test_cameras=earlier.test_cameras | plan.test_cameras,
+    )
+
+
+def _stale_documents(root: Path, plan: ScenePlan) -> list[str]:
+    """Those that are absent, or differ from the release's."""
+    return [
+        path
+        for path, content in plan.documents.items()
+        if not (root / path).exists() or (root / path).read_bytes() != content
+    ]
 
 
 def _fetch_missing(folder: SceneFolder, staging: Path, link: bool, threads: int) -> None:
@@ -105,7 +110,7 @@ def _fetch_missing(folder: SceneFolder, staging: Path, link: bool, threads: int)
         for _ in map_calls(fetch_one, folder.missing, threads):
             advance()
     if bad:
-        raise ChargeError(f"{bad[0]}" + f" Files that failed: {len(bad)}." * (len(bad) > 1))
+        raise ChargeError(f"{bad[0]} Files that failed: {len(bad)}." if len(bad) > 1 else str(bad[0]))
 
 
 def _others_held(release: Release, plan: ScenePlan, root: Path) -> dict[str, HubFile]:

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from charge.convert.download.cameras import CameraFile, TaskNotFound, find_cameras, some_names
+from charge.convert.download.cameras import MOST_NAMES_SHOWN, CameraFile, TaskNotFound, find_cameras
 from charge.convert.download.release import ROOT, HubFile, Release, Shard
 from charge.convert.download.selection import ALL, Selection, modality_of
 from charge.convert.download.transfer import fetch
 from charge.data.layout import camera_kind
 from charge.data.manifest import MANIFEST_NAME
+from charge.data.scene import choose_frames
 from charge.errors import ChargeError
-from charge.runtime.progress import notify
+from charge.runtime.progress import list_some, notify
 from charge.scoring.static.rules import rules_of
 
 PAPER_MONO_TEST_CAMERAS = 8
@@ -90,15 +91,10 @@ def _chosen_images(
     plan: ScenePlan, task: str, cameras: dict[str, CameraFile], selection: Selection
 ) -> dict[str, str]:
     """Each image's side. Frames are counted as `Scene.task` counts them."""
-    stored = np.union1d(cameras["train"].views.frames, cameras["test"].views.frames)
-    chosen = stored[selection.frames]
-    if not len(chosen):
-        raise ChargeError(
-            f"--frames selects none of the {len(stored)} frames of {task} in {plan.name}. "
-            f"It counts positions from 0, not frame ids: choose within 0:{len(stored)}."
-        )
+    stored = np.union1d(cameras["train"].views.frames, cameras["test"].views.frames).tolist()
+    chosen = choose_frames(stored, selection.frames, f"{task} in {plan.name}")
     if selection.static:
-        chosen = np.array(rules_of("charge").frames_among(stored.tolist(), chosen.tolist(), plan.name))
+        chosen = rules_of("charge").frames_among(stored, chosen, plan.name)
     return {
         image: side
         for side in selection.sides
@@ -137,15 +133,14 @@ def _add_views(release: Release, plan: ScenePlan, images: dict[str, str], wanted
         # A score needs the test views' truth. Flow has no value at one end of a shot.
         needed = [p for p in without if modality == "rgb" or (paths[p] == "test" and modality != "flow")]
         fact = f"The release has no {modality} for {len(without):,} of the {len(paths):,} views chosen"
-        if not needed and len(without) < len(paths):
-            notify(f"{fact}, such as {without[0]}.")
-            continue
-        folder, image = posixpath.split((needed or without)[0])
-        raise ChargeError(
-            f"{fact}, such as {folder}/{image}. It has, for that view: "
-            f"{some_names(list(_files_of_view(names[folder], image)))}. "
-            "Choose other --modalities or --frames."
-        )
+        if needed or len(without) == len(paths):
+            folder, image = posixpath.split((needed or without)[0])
+            others = list_some(list(_files_of_view(names[folder], image)), MOST_NAMES_SHOWN)
+            raise ChargeError(
+                f"{fact}, such as {folder}/{image}. It has, for that view: {others}. "
+                "Choose other --modalities or --frames."
+            )
+        notify(f"{fact}, such as {without[0]}.")
 
 
 def _files_of_view(sorted_names: list[str], image: str) -> dict[str, str]:

@@ -1,10 +1,10 @@
 """Initial points, from training views alone."""
 
-import io
 from dataclasses import dataclass
 
 import numpy as np
 
+from charge.data.ply import encode_ply
 from charge.data.view import Views
 from charge.runtime.progress import notify
 
@@ -20,17 +20,13 @@ class Cloud:
 
     def ply(self) -> bytes:
         """As 3D Gaussian Splatting reads its input."""
-        from plyfile import PlyData, PlyElement
-
         columns = [
             *self.positions.T.astype("<f4"),
             *np.zeros((3, len(self.positions)), "<f4"),
             *self.colours.T,
         ]
         vertices = np.rec.fromarrays(columns, formats=None, names="x,y,z,nx,ny,nz,red,green,blue")
-        file = io.BytesIO()
-        PlyData([PlyElement.describe(vertices, "vertex")]).write(file)
-        return file.getvalue()
+        return encode_ply(vertices)
 
 
 class Clouds:
@@ -56,9 +52,12 @@ class Clouds:
 
         notify(f"Finding initial points for {len(times_s)} of the {len(self._train.frames)} frames")
         # One instant of a single camera has no baseline, so it is matched within the whole video.
-        rows = np.flatnonzero(np.isin(self._times_s, times_s) | (len(times_s) == 1)).tolist()
+        rows = (
+            np.flatnonzero(np.isin(self._times_s, times_s)) if len(times_s) > 1 else range(len(self._train))
+        )
         points = initial_points([self._train[row] for row in rows], self._count, times_s, self._seed)
         points = points.select(points.depths_z < _FARTHEST * points.near_depth_z)
+        # A point that changes belongs to its own instant, and the others are dealt out evenly.
         dealt = np.random.default_rng(self._seed).permutation(len(points)) % len(times_s)
         own = np.abs(points.times_s[:, None] - times_s).argmin(axis=1)
         instants = np.where(points.changing, own, dealt)

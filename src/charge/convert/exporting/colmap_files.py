@@ -38,18 +38,16 @@ def images_bin(images: Sequence[tuple[str, Camera, int]]) -> bytes:
 
 def points_bin(cloud: Cloud) -> bytes:
     records = np.zeros(len(cloud.positions), _POINT)
-    records["id"], records["xyz"], records["rgb"] = (
-        np.arange(len(records)) + 1,
-        cloud.positions,
-        cloud.colours,
-    )
+    records["id"] = np.arange(len(records)) + 1
+    records["xyz"], records["rgb"] = cloud.positions, cloud.colours
     return _counted(len(records), records.tobytes())
 
 
 def with_cx_honoured(camera: Camera) -> Camera:
     """STG and Ex4DGS drop cx if cy is exactly central, so such a cy moves by a millionth of a pixel."""
     K = camera.K.copy()
-    K[1, 2] += 1e-6 * (K[1, 2] == camera.height / 2 and K[0, 2] != camera.width / 2)
+    if K[1, 2] == camera.height / 2 and K[0, 2] != camera.width / 2:
+        K[1, 2] += 1e-6
     return replace(camera, K=K)
 
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from charge.convert.export_formats import LAYOUTS
 from charge.convert.exporting.cloud import Clouds
 from charge.convert.exporting.folder import claim, write_files
 from charge.convert.exporting.job import Job, Plan
+from charge.convert.exporting.layouts import LAYOUTS
 from charge.convert.exporting.requirements import require_no_skew
 from charge.data.download_record import require_downloaded
 from charge.data.export_index import ExportIndex, data_digest, frame_positions
-from charge.data.files import locked, write_atomically
+from charge.data.files import locked, require_writable, write_atomically
 from charge.data.modalities import require_whole
 from charge.data.scene import Task
 from charge.errors import ChargeError
@@ -49,6 +49,7 @@ def export_task(
     if not (task.train and task.test):
         raise ChargeError(f"{task.scene.root} lacks the training or the test views of {task.name}. Add them.")
     folder = Path(os.path.abspath(out))  # noqa: PTH100 (it also folds `..`, and keeps links)
+    require_writable(folder / COMMANDS_NAME)
     clouds = Clouds(task.train.for_method(side), points, seed)
     job = Job(format, list(task.train), list(task.test), folder, clouds, with_depth=bool(side))
     require_no_skew(job)
@@ -81,8 +82,11 @@ def _require_files(job: Job) -> None:
         raise ChargeError(f"{min(both)} names a training and a test view. Rename one of the two cameras.")
     for view in job.views:
         require_whole(view.path())
-    for view in job.train if job.with_depth else ():
-        require_whole(view.path("depth"))
+    if job.with_depth:
+        if not any(view.has("depth") for view in job.train):
+            raise ChargeError(f"{job.train[0].path().parent} has no true depth. Leave out --side-inputs.")
+        for view in job.train:
+            require_whole(view.path("depth"))
 
 
 def _score_command(task: Task, export: Path, renders: Path) -> str:

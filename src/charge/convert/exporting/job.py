@@ -32,7 +32,7 @@ class Job:
     @property
     def background_flag(self) -> str:
         """For the descendants of 3DGS, which draw over black unless they are told."""
-        return " --white_background" * (self.train[0].background == (255, 255, 255))
+        return " --white_background" if self.train[0].background == (255, 255, 255) else ""
 
     def quoted(self, relative: str = "") -> str:
         return shlex.quote(str(self.out / relative))

@@ -27,7 +27,8 @@ def plan(job: Job) -> Plan:
     cameras, names = by_camera(job.test), {}
     everywhere = encode_png(np.full((job.test[0].camera.height, job.test[0].camera.width), 255, np.uint8))
     # Ids of one length, since it would take the files of camera 12 for those of camera 1 too.
-    for id_, views in enumerate(cameras, 1 if len(cameras) < 10 else 10 ** len(str(len(cameras)))):
+    first_id = 1 if len(cameras) < 10 else 10 ** len(str(len(cameras)))
+    for id_, views in enumerate(cameras, first_id):
         requirements.require_one_lens(job, views)
         for view in views:
             name = f"{id_}_{positions[view.frame]:05d}"

@@ -36,7 +36,7 @@ def _output(test: list[View]) -> Output:
     """It names a render by what is left of the image's path after the part that all test images share."""
     if len(test) == 1:
         return Output("test", {test[0].name: ["rgb"]})
-    shared = f"{test[0].camera_name}/" * (len(by_camera(test)) == 1)
+    shared = f"{test[0].camera_name}/" if len(by_camera(test)) == 1 else ""
     return Output("test/rgb", {v.name: [v.name.removeprefix(shared).removesuffix(".png")] for v in test})
 
 
@@ -47,5 +47,10 @@ def _frame(view: View) -> dict[str, Any]:
         "file_path": f"images/{view.name}",
         "transform_matrix": swap_blender_and_opencv_axes(camera.world_from_camera).tolist(),
         "time": view.time,
-        **{"fl_x": fl_x, "fl_y": fl_y, "cx": cx, "cy": cy, "w": camera.width, "h": camera.height},
+        "fl_x": fl_x,
+        "fl_y": fl_y,
+        "cx": cx,
+        "cy": cy,
+        "w": camera.width,
+        "h": camera.height,
     }
