@@ -81,8 +81,12 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
 
 
 def read_json(path: Path, type: type[T]) -> T:
+    return _decode_json(path, read_text(path, MAX_JSON_BYTES), type)
+
+
+def _decode_json(path: Path, text: str, type: type[T]) -> T:
     try:
-        return msgspec.json.decode(read_text(path, MAX_JSON_BYTES), type=type)
+        return msgspec.json.decode(text, type=type)
     except msgspec.ValidationError as error:
         raise _wrong_field(path, error) from None
     except (msgspec.DecodeError, RecursionError) as error:
@@ -95,8 +99,9 @@ class _Versioned(msgspec.Struct):
 
 def read_versioned_json(path: Path, type: type[T], newest_version: int) -> T:
     # The version is read alone first, because a newer format need not fit this schema.
-    require_known_version(path, read_json(path, _Versioned).format_version, newest_version)
-    return read_json(path, type)
+    text = read_text(path, MAX_JSON_BYTES)
+    require_known_version(path, _decode_json(path, text, _Versioned).format_version, newest_version)
+    return _decode_json(path, text, type)
 
 
 def require_known_version(path: Path, version: int, newest_version: int) -> None:

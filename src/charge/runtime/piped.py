@@ -16,9 +16,8 @@ _LOG_TAIL_BYTES = 20_000
 class PipedProcess:
     def __init__(self, command: Sequence[str | Path], folder: Path | None = None) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="charge-")
-        self.scratch = Path(
-            self._scratch.name
-        )  # also its own temporary folder, so that a crash leaves nothing
+        # It is also the program's temporary folder, so that a crash leaves nothing.
+        self.scratch = Path(self._scratch.name)
         self._log = self.scratch / "output.log"
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(

@@ -61,7 +61,7 @@ class RenderSource:
 
     def pair(self, view: View, truth: Callable[[], np.ndarray], factor: int) -> Pair:
         """Functions are called now, since few renderers are thread-safe. Files are read on any thread."""
-        rgb, depth = partial(self._rgb, view, factor), partial(self._depth, view, factor)
+        rgb, depth = partial(self._rgb, view, truth, factor), partial(self._depth, view, factor)
         pair = Pair(view, truth, cache(rgb), cache(depth))
         if "rgb" in self.judged and callable(self.stated.renders):
             pair.render()
@@ -69,7 +69,7 @@ class RenderSource:
             pair.render_depth()
         return pair
 
-    def _rgb(self, view: View, factor: int) -> tuple[np.ndarray, list[str]]:
+    def _rgb(self, view: View, truth: Callable[[], np.ndarray], factor: int) -> tuple[np.ndarray, list[str]]:
         if callable(self.stated.renders):
             return call_renderer(self.stated.renders, view, factor, self.stated.background), []
         path, background = self.paths[view.name], self.stated.background or view.background
@@ -81,7 +81,7 @@ class RenderSource:
         if is_translucent(pixels):
             remarks.append(f"were translucent, and were put over the colour {background}")
         if self.exported:
-            _require_same_view(path, view, factor)
+            _require_same_view(path, view, truth(), factor)
         return rgb, remarks
 
     def _depth(self, view: View, factor: int) -> np.ndarray:
@@ -143,13 +143,13 @@ def _find_by_camera(folder: Path, task: Task) -> dict[str, Path]:
     return find_files(folder, {view.name: [view.name.removesuffix(".png")] for view in task.test}, remedy)
 
 
-def _require_same_view(path: Path, view: View, factor: int) -> None:
+def _require_same_view(path: Path, view: View, truth: np.ndarray, factor: int) -> None:
     """Most of the other code saves the true image of each number too, which proves the pairing."""
     copy = path.parent.with_name("gt") / f"{path.stem}.png"
     if not copy.exists():
         return
     theirs = conform_render(read_picture(copy)[0], view, factor, copy)
-    if np.abs(theirs.astype(np.int16) - view.rgb()).max() > 1:  # it has been through floats
+    if np.abs(theirs.astype(np.int16) - truth).max() > 1:  # it has been through floats
         raise ChargeError(
             f"{copy} is not the true image of {view.name}, so its render shows another view. "
             "Train and render on this export, with its commands.txt."

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import msgspec
 
@@ -37,6 +38,13 @@ class CheckReport(msgspec.Struct, kw_only=True):
     notes: list[str]
 
 
+class _Job(NamedTuple):
+    track: Track
+    view: View
+    modalities: set[str]  # that it must have
+    partners: list[View]  # other cameras' views of its frame, whose depth must agree with its own
+
+
 def check_scene(scene: Scene | str | os.PathLike[str]) -> CheckReport:
     """Decode every file, and compare cameras, depth, normals, flow and masks. Faults are not raised."""
     scene = scene if isinstance(scene, Scene) else open_scene(scene)
@@ -54,33 +62,38 @@ def check_scene(scene: Scene | str | os.PathLike[str]) -> CheckReport:
     for path in dict.fromkeys(view.path() for view in inventory.conflicts):
         problems.append(file_problem(f"{path} has another camera or frame in each task that lists it.", path))
 
-    judge = Judge()
-    file_problems, empty_views = _check_views(scene, inventory, expected, judge)
-    problems += file_problems
+    judge, jobs = Judge(), _jobs(inventory, expected)
+    file_problems, empty_views = _check_views(scene, jobs, judge)
     if empty_views:
-        notes.append(f"{empty_views:,} of {len(inventory.views):,} views show nothing but sky.")
-    if not problems:
-        try:
-            refuse_zero_one_masks(view for view in inventory.views if view.has("dynamic_mask"))
-        except ChargeError as error:
-            problems.append(file_problem(error))
+        notes.append(f"{empty_views:,} of {len(jobs):,} views show nothing but sky.")
+    problems += file_problems
+    if not problems:  # so every mask can be read
+        problems += _zero_one_masks(inventory)
     problems += judge.problems()
-
-    verdicts = dict.fromkeys(RULES, "not judged")
-    del verdicts[(MASK_SHAPE if scene.manifest and scene.manifest.objects else MASK).name]
-    verdicts |= dict.fromkeys({FILES.name, *judge.rules_applied()}, "passed")
-    verdicts |= {problem.rule: "failed" for problem in problems}
     return CheckReport(
         scene=str(scene.root),
         ok=not problems,
-        views=len(inventory.views),
-        files=sum(
-            len(track.views) * len(names) for track, names in zip(inventory.tracks, expected, strict=True)
-        ),
-        rules=verdicts,
+        views=len(jobs),
+        files=sum(len(job.modalities) for job in jobs),
+        rules=_verdicts(scene, judge, problems),
         problems=problems,
         notes=notes,
     )
+
+
+def _zero_one_masks(inventory: Inventory) -> list[Problem]:
+    try:
+        refuse_zero_one_masks(view for view in inventory.views if view.has("dynamic_mask"))
+    except ChargeError as error:
+        return [file_problem(error)]
+    return []
+
+
+def _verdicts(scene: Scene, judge: Judge, problems: list[Problem]) -> dict[str, str]:
+    verdicts = dict.fromkeys(RULES, "not judged")
+    del verdicts[(MASK_SHAPE if scene.manifest and scene.manifest.objects else MASK).name]
+    verdicts |= dict.fromkeys({FILES.name, *judge.rules_applied()}, "passed")
+    return verdicts | {problem.rule: "failed" for problem in problems}
 
 
 def _absences(scene: Scene, inventory: Inventory, expected: list[set[str]]) -> Iterator[str]:
@@ -96,30 +109,37 @@ def _absences(scene: Scene, inventory: Inventory, expected: list[set[str]]) -> I
         yield f"Not found for {where}, and so not checked: {', '.join(names)}."
 
 
-def _check_views(
-    scene: Scene, inventory: Inventory, expected: list[set[str]], judge: Judge
-) -> tuple[list[Problem], int]:
-    """Give the judge the evidence. Return the problems of single files and the count of empty views."""
-    tolerance = _OWN_DEPTH_TOLERANCE if scene.manifest else _OTHER_DEPTH_TOLERANCE
-    if scene.imported:
-        tolerance = _SENSOR_DEPTH_TOLERANCE
-    with_depth: dict[int, list[View]] = defaultdict(list)  # by frame
+def _jobs(inventory: Inventory, expected: list[set[str]]) -> list[_Job]:
     jobs = []
-    for track, names in zip(inventory.tracks, expected, strict=True):
+    with_depth: dict[int, list[_Job]] = defaultdict(list)  # by frame
+    for track, modalities in zip(inventory.tracks, expected, strict=True):
         for frame, view in track.views.items():
-            peers = with_depth[frame] if "depth" in names else []
-            jobs.append((track, view, names, peers, len(peers)))
-            peers.append(view)
+            jobs.append(_Job(track, view, modalities, partners=[]))
+            if "depth" in modalities:
+                with_depth[frame].append(jobs[-1])
+    for peers in with_depth.values():
+        for place, job in enumerate(peers):
+            others = {(place + offset) % len(peers) for offset in _PARTNER_OFFSETS} - {place}
+            job.partners.extend(peers[other].view for other in sorted(others))
+    return jobs
 
-    def examine(
-        job: tuple[Track, View, set[str], list[View], int],
-    ) -> tuple[Track, DecodedView, list[Evidence]]:
-        track, view, names, peers, place = job
-        decoded = DecodedView(view, names)
+
+def _depth_tolerance(scene: Scene) -> float:
+    if scene.imported:
+        return _SENSOR_DEPTH_TOLERANCE
+    return _OWN_DEPTH_TOLERANCE if scene.manifest else _OTHER_DEPTH_TOLERANCE
+
+
+def _check_views(scene: Scene, jobs: list[_Job], judge: Judge) -> tuple[list[Problem], int]:
+    """Give the judge the evidence. Return the problems of single files and the count of empty views."""
+    tolerance = _depth_tolerance(scene)
+
+    def examine(job: _Job) -> tuple[Track, DecodedView, list[Evidence]]:
+        decoded = DecodedView(job.view, job.modalities)
         evidence = list(evidence_within(decoded, scene.manifest))
-        for partner in sorted({(place + offset) % len(peers) for offset in _PARTNER_OFFSETS} - {place}):
-            evidence += evidence_across_cameras(decoded, peers[partner], tolerance)
-        return track, decoded, evidence
+        for partner in job.partners:
+            evidence += evidence_across_cameras(decoded, partner, tolerance)
+        return job.track, decoded, evidence
 
     problems, empty_views = [], 0
     previous: tuple[Track, DecodedView] | None = None
