@@ -1,15 +1,11 @@
-"""Time a whole training step: on a CPU beside the rasteriser alone, on a GPU beside a plain gsplat loop.
-
-    python benchmarks/training_step.py [--device cpu] [--sizes 0 1 2] [--views 300]
+"""A whole training step: on a CPU beside the rasteriser alone, on a GPU beside a plain gsplat loop.
 
 The Gaussians and sizes are those of rasteriser.py. Charge's step is its real training loop, with frames
 streamed from PNG files, and the statistics for density control. The plain loop has its images on the card,
 3DGS's loss in PyTorch, fused Adam, and no density control. Rates are tiny, so the work stays the same.
 """
 
-import argparse
 import os
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,10 +13,11 @@ from statistics import median
 
 import numpy as np
 import torch
-from rasteriser import SIZES, draw_charge, make_scene, time_pass
 from torch.nn.functional import conv2d
 
 import charge
+from benchmarks.measuring import Bench, print_row, seconds
+from benchmarks.parts.rasteriser import SIZES, draw_charge, make_scene, time_pass
 from charge.data.layout import frame_name
 from charge.data.modalities import write_modality
 from charge.data.transforms import write_transforms
@@ -31,7 +28,7 @@ from charge.splat.model import Model
 from charge.splat.settings import Settings
 from charge.splat.trainer import train
 
-RATE, ROUNDS = 1e-7, 3
+RATE, ROUNDS, VIEWS = 1e-7, 3, 300
 
 
 def write_views(root: Path, camera, image: np.ndarray, count: int):
@@ -99,7 +96,7 @@ def plain_loop(gaussians, camera, image: np.ndarray, steps: int) -> Callable[[],
     return loop
 
 
-def seconds(loop: Callable[[], None]) -> float:
+def loop_s(loop: Callable[[], None]) -> float:
     started = time.perf_counter()
     loop()
     if torch.cuda.is_initialized():
@@ -107,35 +104,29 @@ def seconds(loop: Callable[[], None]) -> float:
     return time.perf_counter() - started
 
 
-def compare(size: tuple, device: torch.device, view_count: int, folder: Path) -> None:
-    gaussians, camera = make_scene(*size, device)
-    image = to_uint8(draw_charge(gaussians, camera, with_depth=False).detach().cpu().numpy())
-    steps = 300 if device.type == "cuda" else max(10_000_000 // size[0], 25)
-    loops = {"charge's step": charge_loop(gaussians, write_views(folder, camera, image, view_count), steps)}
-    if device.type == "cuda":
-        loops["plain gsplat step"] = plain_loop(gaussians, camera, image, steps)
-    else:
-        arguments = (
-            lambda: draw_charge(gaussians, camera, with_depth=False),
-            gaussians,
-            torch.randn(image.shape),
-        )
-        loops["rasteriser alone"] = lambda: [time_pass(*arguments) for _ in range(steps)]
-    rounds = [[seconds(loop) / steps for loop in loops.values()] for _ in range(1 + ROUNDS)][1:]
-    ours_s, other_s = map(median, zip(*rounds, strict=True))
-    print(
-        f"{size[0]} Gaussians at {size[1]}x{size[2]}: charge's step {1e3 * ours_s:.2f} ms, "
-        f"{list(loops)[1]} {1e3 * other_s:.2f} ms, ratio {ours_s / other_s:.2f}",
-        flush=True,
+def time_training_step(bench: Bench) -> None:
+    device = choose_device("auto")
+    for count, width, height, sigma_px in SIZES:
+        gaussians, camera = make_scene(count, width, height, sigma_px, device)
+        with bench.scratch() as folder:
+            peer, ours_s, peer_s = compare(gaussians, camera, folder)
+        input = f"{count:,} Gaussians at {width}×{height}"
+        print_row("A training step", input, "", seconds(ours_s), "", f"{peer}: {seconds(peer_s)}")
+
+
+def compare(gaussians, camera, folder: Path) -> tuple[str, float, float]:
+    on_gpu = gaussians.means.is_cuda
+    image = to_uint8(draw_charge(gaussians, camera).detach().cpu().numpy())
+    steps = 300 if on_gpu else max(10_000_000 // len(gaussians.means), 25)
+
+    def rasteriser_alone() -> None:
+        d_image = torch.randn(image.shape)
+        for _ in range(steps):
+            time_pass(lambda: draw_charge(gaussians, camera), gaussians, d_image)
+
+    ours = charge_loop(gaussians, write_views(folder, camera, image, VIEWS), steps)
+    peer = plain_loop(gaussians, camera, image, steps) if on_gpu else rasteriser_alone
+    rounds = [[loop_s(loop) / steps for loop in (ours, peer)] for _ in range(1 + ROUNDS)][1:]
+    return "A plain gsplat loop" if on_gpu else "The rasteriser alone", *map(
+        median, zip(*rounds, strict=True)
     )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--sizes", type=int, nargs="+", default=range(len(SIZES)))
-    parser.add_argument("--views", type=int, default=300)
-    options = parser.parse_args()
-    for index in options.sizes:
-        with tempfile.TemporaryDirectory() as scratch:
-            compare(SIZES[index], choose_device(options.device), options.views, Path(scratch))

@@ -1,9 +1,7 @@
-"""Time the rasteriser's forward and backward pass, beside OpenSplat's on a CPU or plain gsplat on a GPU.
-
-    python benchmarks/rasteriser.py [--device cpu] [--opensplat opensplat_cpu.so] [--sizes 0 1 2] [--rounds 5]
+"""The rasteriser's forward and backward pass, beside OpenSplat's on a CPU or plain gsplat on a GPU.
 
 Contenders take turns on the same Gaussians, from activated parameters to their gradients, and each one's
-median is reported. The Gaussians fill the view, have harmonics of degree 3 and a median sigma of --sigma.
+median is reported. The Gaussians fill the view and have harmonics of degree 3.
 
 --opensplat names a Python extension, built against the installed PyTorch from OpenSplat's own sources, with
 
@@ -14,7 +12,6 @@ median is reported. The Gaussians fill the view, have harmonics of degree 3 and 
 which call `apply` of ProjectGaussiansCPU (global scale 1), SphericalHarmonicsCPU and RasterizeGaussiansCPU.
 """
 
-import argparse
 import time
 from collections.abc import Callable
 from functools import partial
@@ -27,6 +24,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmarks.measuring import Bench, print_row, seconds
 from charge.geometry.camera import Camera
 from charge.splat.device import choose_device
 from charge.splat.gaussians import Gaussians
@@ -34,7 +32,7 @@ from charge.splat.rasteriser import rasterise
 
 # Gaussians, width, height and the median sigma in pixels.
 SIZES = [(20_000, 256, 108, 1.0), (100_000, 512, 214, 1.0), (500_000, 2048, 858, 2.5)]
-TURN_S = 0.3
+_TURN_S, _MOST_ROUNDS, _ENOUGH_S = 0.3, 5, 15
 
 
 def make_scene(count: int, width: int, height: int, sigma_px: float, device: torch.device):
@@ -53,8 +51,8 @@ def make_scene(count: int, width: int, height: int, sigma_px: float, device: tor
     return Gaussians(*tensors), Camera(K, np.eye(4), width, height)
 
 
-def draw_charge(gaussians: Gaussians, camera: Camera, with_depth: bool) -> Tensor:
-    return rasterise(gaussians, camera, with_depth=with_depth).image
+def draw_charge(gaussians: Gaussians, camera: Camera) -> Tensor:
+    return rasterise(gaussians, camera, with_depth=False).image
 
 
 def draw_opensplat(peer: ModuleType, g: Gaussians, camera: Camera) -> Tensor:
@@ -95,48 +93,38 @@ def time_pass(draw: Callable[[], Tensor], gaussians: Gaussians, d_image: Tensor)
     return time.perf_counter() - started
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--opensplat", type=Path)
-    parser.add_argument("--sizes", type=int, nargs="+", default=range(len(SIZES)))
-    parser.add_argument("--sigma", type=float, help="in pixels, in place of each size's own")
-    parser.add_argument("--rounds", type=int, default=5)
-    options = parser.parse_args()
-    device = choose_device(options.device)
-    print(torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} threads")
-
-    for count, width, height, sigma_px in (SIZES[index] for index in options.sizes):
-        sigma_px = options.sigma or sigma_px
+def time_rasteriser(bench: Bench) -> None:
+    device = choose_device("auto")
+    for count, width, height, sigma_px in SIZES:
+        work, input = "Rasteriser, forward and backward", f"{count:,} Gaussians at {width}×{height}"
+        if not bench.wants(work, input):
+            continue
         gaussians, camera = make_scene(count, width, height, sigma_px, device)
-        contenders = {
-            "charge": partial(draw_charge, gaussians, camera, with_depth=False),  # as the peers draw
-            "charge with depth": partial(draw_charge, gaussians, camera, with_depth=True),
-        }
+        ours, peers = partial(draw_charge, gaussians, camera), {}
         if device.type == "cuda":
-            contenders["gsplat"] = gsplat_drawer(gaussians, camera)
-        elif options.opensplat:
-            peer = load_extension(options.opensplat)
-            contenders["OpenSplat"] = partial(draw_opensplat, peer, gaussians, camera)
-
-        d_image = torch.randn(height, width, 3, device=device)
-        times_s: dict[str, list[float]] = {name: [] for name in contenders}
-        images = {name: draw().detach() for name, draw in contenders.items()}
-        for name in list(contenders)[:2]:
-            time_pass(contenders[name], gaussians, d_image)  # compiles the backward kernels
-        for _ in range(options.rounds):
-            for name, draw in contenders.items():
-                turn_ends = time.perf_counter() + TURN_S
-                while time.perf_counter() < turn_ends:
-                    times_s[name].append(time_pass(draw, gaussians, d_image))
-        print(f"{count} Gaussians of {sigma_px} px at {width}x{height}")
-        for name, times in times_s.items():
-            print(
-                f"  {name:18}{1e3 * median(times):9.2f} ms (best {1e3 * min(times):.2f})"
-                f"{median(times) / median(times_s['charge']):7.2f}x charge's time; "
-                f"images differ by {(images[name] - images['charge']).abs().mean():.1e} on average"
+            peers["gsplat"] = gsplat_drawer(gaussians, camera)
+        elif bench.options.opensplat:
+            peers["OpenSplat"] = partial(
+                draw_opensplat, load_extension(bench.options.opensplat), gaussians, camera
             )
+        d_image = torch.randn(height, width, 3, device=device)
+        time_pass(ours, gaussians, d_image)  # compiles the kernels
+        ours_s, *peers_s = _medians_s([ours, *peers.values()], gaussians, d_image)
+        cells = [
+            f"{name}: {seconds(peer_s)}, **{peer_s / ours_s:.0f}×**, "
+            f"images within {(draw() - ours()).abs().mean():.0e} on average"
+            for (name, draw), peer_s in zip(peers.items(), peers_s, strict=True)
+        ]
+        print_row(work, input, "", seconds(ours_s), "", "; ".join(cells))
 
 
-if __name__ == "__main__":
-    main()
+def _medians_s(contenders: list[Callable[[], Tensor]], gaussians: Gaussians, d_image: Tensor) -> list[float]:
+    times_s: list[list[float]] = [[] for _ in contenders]
+    for _ in range(_MOST_ROUNDS):
+        for draw, own in zip(contenders, times_s, strict=True):
+            turn_ends = time.perf_counter() + _TURN_S
+            while time.perf_counter() < turn_ends:
+                own.append(time_pass(draw, gaussians, d_image))
+        if sum(map(sum, times_s)) > _ENOUGH_S:
+            break
+    return list(map(median, times_s))

@@ -1,4 +1,4 @@
-"""The part of render_speed.py that Blender runs: building the heavy scene, and the peers' renders of it."""
+"""Blender runs this, to build a scene of a million deforming triangles, and for the peers' renders of it."""
 
 import os
 import sys

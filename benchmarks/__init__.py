@@ -1,0 +1,1 @@
+"""`make bench`: the time and memory of every command, beside its peers."""

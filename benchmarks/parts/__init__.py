@@ -1,0 +1,1 @@
+"""A part is a function of a `Bench`, with a line in `benchmarks/__main__.py`."""
