@@ -145,6 +145,21 @@ def test_two_versions_of_the_release_are_never_mixed(hub, shard, root):
     assert release_files(SCENE, root) == before
 
 
+def test_another_repositorys_version_is_not_taken_for_a_repair(hub, shard, root):
+    download(root)
+    before = release_files(SCENE, root)
+    hub.upload("Charge-again", shard.files | {f"Charge_v1_0/{SCENE}/{IMAGE}": b"rendered again"})
+    with pytest.raises(ChargeError, match=f"{IMAGE} differs .* other repositories"):
+        download(root, without="Charge-shard")
+    assert release_files(SCENE, root) == before
+
+
+def test_a_scene_is_not_fetched_again_inside_itself(root):
+    download(root)
+    with pytest.raises(ChargeError, match="the folder above it"):
+        download(root / SCENE)
+
+
 def test_a_folder_from_another_tool_is_adopted_and_a_users_files_are_kept(hub, root, tiny_scene):
     shutil.copytree(tiny_scene, root)
     (root / IMAGE).write_bytes(b"my own")

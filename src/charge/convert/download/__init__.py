@@ -16,6 +16,7 @@ from charge.convert.download.plan import plan_scene
 from charge.convert.download.release import INDEX, Release
 from charge.convert.download.selection import ALL, Selection, split_names
 from charge.convert.download.transfer import is_cached
+from charge.data.download_record import RECORD_NAME
 from charge.errors import ChargeError
 from charge.runtime.progress import notify
 
@@ -58,6 +59,8 @@ def download(
     selection = Selection.checked(tasks, modalities, frames, views, static)
     if not 1 <= threads <= MAX_THREADS:
         raise ChargeError(f"--threads is {threads}. Choose 1 to {MAX_THREADS}.")
+    if (Path(out) / RECORD_NAME).exists():
+        raise ChargeError(f"{out} is a downloaded scene. To extend it, give --out the folder above it.")
     with disable_progress_bars():
         release = Release(split_names(without), threads)
         folders = []

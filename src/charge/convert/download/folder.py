@@ -41,7 +41,7 @@ def inspect_folder(release: Release, plan: ScenePlan, root: Path) -> SceneFolder
     record = _extended(earlier, release, plan)
     # From the same commits, a file that differs was damaged here, and is replaced. Otherwise it may be the
     # user's own, or the release has changed, and then files outside this selection matter too.
-    same_source = bool(earlier.commits) and earlier.commits.items() <= record.commits.items()
+    same_source = earlier.commits == record.commits
     held = {path: file for path, file in plan.files.items() if (root / path).exists()}
     if not same_source:
         held |= _others_held(release, plan, root)
@@ -50,7 +50,9 @@ def inspect_folder(release: Release, plan: ScenePlan, root: Path) -> SceneFolder
     ]
     if differing and not same_source:
         cause = (
-            "the release has changed since it was fetched" if earlier.commits else "it was not fetched here"
+            "the release has changed, or is now taken from other repositories"
+            if earlier.commits
+            else "it was not fetched here"
         )
         raise ChargeError(
             f"{root / differing[0]} differs from the release's file, and {cause}. "

@@ -52,10 +52,9 @@ class Clouds:
 
         notify(f"Finding initial points for {len(times_s)} of the {len(self._train.frames)} frames")
         # One instant of a single camera has no baseline, so it is matched within the whole video.
-        rows = (
-            np.flatnonzero(np.isin(self._times_s, times_s)) if len(times_s) > 1 else range(len(self._train))
-        )
-        points = initial_points([self._train[row] for row in rows], self._count, times_s, self._seed)
+        is_used = np.isin(self._times_s, times_s) if len(times_s) > 1 else np.ones(len(self._train), bool)
+        views = [self._train[row] for row in np.flatnonzero(is_used).tolist()]
+        points = initial_points(views, self._count, times_s, self._seed)
         points = points.select(points.depths_z < _FARTHEST * points.near_depth_z)
         # A point that changes belongs to its own instant, and the others are dealt out evenly.
         dealt = np.random.default_rng(self._seed).permutation(len(points)) % len(times_s)
