@@ -145,6 +145,16 @@ def test_a_load_that_returns_a_new_model_is_used(run, out):
     assert (charge.load_run(out, Learning).render(camera, 0) == 77).all()
 
 
+def test_a_saved_models_grey_image_is_filmed_and_a_transposed_one_is_named(run, out):
+    run(Learning)
+    trained, camera = charge.load_run(out, Learning), charge.Camera(np.eye(3), np.eye(4), 8, 6)
+    trained.method.render = lambda *_: torch.full((6, 8), 0.2)
+    np.testing.assert_array_equal(trained.render(camera, 0), np.full((6, 8, 3), 51))
+    trained.method.render = lambda *_: torch.zeros(3, 6, 8)
+    with pytest.raises(ChargeError, match=r"shape \(3, 6, 8\)"):
+        trained.render(camera, 0)
+
+
 def test_a_load_that_forgets_something_is_refused(run, out):
     forgetful = type("Forgetful", (Learning,), {"load": lambda self, folder: None})
     run(forgetful)

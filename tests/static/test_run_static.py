@@ -17,7 +17,6 @@ import charge
 from charge.data.modalities import write_modality
 from charge.methods.static import colmap
 from charge.splat.trainer import DivergedError
-from charge.workflows import run_record
 
 SPLATS = random_splats()
 
@@ -148,7 +147,7 @@ def test_a_corrected_model_does_not_keep_its_refused_predictions(scene, tmp_path
 
     with pytest.raises(charge.ChargeError, match="principal point"):
         run_edited(normalised, scene, tmp_path / "run")
-    monkeypatch.setattr(run_record, "code_digest", lambda _: "corrected")
+    monkeypatch.setattr("charge.workflows.run_static.code_digest", lambda _: "corrected")
     assert run_edited(lambda found: found, scene, tmp_path / "run").summary["nvs_umeyama_psnr"] > 65
 
 

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import charge
 from charge.cli import options
+from charge.cli.run import stdout_to_stderr
 from charge.errors import ChargeError
 
 RunArgument = Annotated[
@@ -37,14 +38,16 @@ def video(
     """Film a trained run along a camera path."""
     if camera and not path:
         raise ChargeError("--camera names a camera of a transforms file. Give that file with --path.")
-    trained = charge.load_run(run, method, device)
-    trained.write_video(
-        out,
-        trained.camera_path(path, camera) if path else None,
-        seconds=seconds,
-        time=None if frame is None else trained.time_of(frame),
-        size=options.parse_size(size) if size else None,
-    )
+    out, path = out.absolute(), path and path.absolute()  # A plug-in may change the working directory.
+    with stdout_to_stderr():
+        trained = charge.load_run(run, method, device)
+        trained.write_video(
+            out,
+            trained.camera_path(path, camera) if path else None,
+            seconds=seconds,
+            time=None if frame is None else trained.time_of(frame),
+            size=options.parse_size(size) if size else None,
+        )
     print(out)
 
 
@@ -57,6 +60,8 @@ def ply(
     method: MethodOption = None,
 ) -> None:
     """Export a trained run's Gaussians at one instant, as a standard 3DGS file."""
-    trained = charge.load_run(run, method, "cpu")
-    trained.export_ply(out, trained.time_span[0] if frame is None else trained.time_of(frame))
+    out = out.absolute()
+    with stdout_to_stderr():
+        trained = charge.load_run(run, method, "cpu")
+        trained.export_ply(out, trained.time_span[0] if frame is None else trained.time_of(frame))
     print(out)

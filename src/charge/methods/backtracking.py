@@ -36,7 +36,7 @@ def _weighted_sums(model: Model, gaussians: Gaussians, camera: Camera, maps: Ten
     That is the gradient in a channel which is drawn, when the maps are passed back.
     """
     probe = maps.new_zeros(len(gaussians.means), maps.shape[2], requires_grad=True)
-    geometry = gaussians.means, gaussians.quaternions, gaussians.scales, gaussians.opacities
-    probed = Gaussians(*map(Tensor.detach, geometry), channels=probe)
+    fixed = {name: tensor.detach() for name, tensor in gaussians.tensors().items() if name != "harmonics"}
+    probed = Gaussians(**fixed | {"channels": probe})
     drawn = rasterise(probed, camera, with_depth=False, **model.blur).image
     return torch.autograd.grad(drawn, probe, maps)[0]

@@ -8,10 +8,13 @@ from typing import Any
 
 import msgspec
 
+from charge.data.modalities import MODALITIES
 from charge.errors import ChargeError
 from charge.methods.seeds import SEEDS
 
 PRESETS = "quick", "paper"
+MACHINE_SETTINGS = "device", "cache_mb"  # These are no part of the method, and may change when a run resumes.
+SIDE_INPUTS = (*(name for name in MODALITIES if name != "rgb"), "flow")
 
 
 def resolve_settings(

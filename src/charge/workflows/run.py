@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from charge.data.files import write_json
-from charge.data.modalities import MODALITIES
 from charge.data.results import MethodRun, Result
 from charge.data.scene import Scene, Task
 from charge.errors import ChargeError
@@ -14,7 +13,8 @@ from charge.methods.finding import name_of
 from charge.methods.guard import Guard
 from charge.methods.registry import find_method
 from charge.methods.seeds import seed_generators
-from charge.methods.settings import as_json, resolve_settings
+from charge.methods.settings import SIDE_INPUTS, as_json, resolve_settings
+from charge.methods.source_code import code_digest
 from charge.runtime.memory import forget_peak_memory
 from charge.runtime.progress import describe_duration, notify
 from charge.scoring.protocol import METRICS, Settings, parse_names
@@ -22,8 +22,6 @@ from charge.scoring.scorer import Scorer
 from charge.workflows.fitting import Fitting
 from charge.workflows.run_folder import anchored, opened_run
 from charge.workflows.run_record import RunRecord, size_mb
-
-SIDE_INPUTS = (*(name for name in MODALITIES if name != "rgb"), "flow")
 
 
 def run(
@@ -55,7 +53,7 @@ def run(
     if not views.train:
         raise ChargeError(f"{views.scene.root} has no training views of {task}. Render its training cameras.")
     name, kind = name_of(method), find_method(method)
-    with_depth = "depth_error" in scoring.metrics
+    with_depth = "depth" in scoring.judged
     if with_depth and not hasattr(kind, "render_depth"):
         raise ChargeError(f"{name} has no render_depth(camera, time). Leave depth_error out of --metrics.")
     arguments = resolve_settings(kind, preset, views.kind, settings or {}, seed, device)
@@ -66,6 +64,7 @@ def run(
         settings=as_json(arguments),
         seed=seed,
         side_inputs=_side_inputs(side_inputs, views),
+        code=code_digest(kind),
     )
     # Made before any image is read, since that is when a method refuses its settings or its device.
     guard = Guard(views.test)
@@ -74,7 +73,7 @@ def run(
         model = kind(**arguments)
     scorer = Scorer(views, scoring, weights, device)
     scoring_s = scorer.expected_s()
-    with opened_run(root, RunRecord.of_method(kind, described, views), keep_model) as folder:
+    with opened_run(root, RunRecord.of_method(described, views), keep_model) as folder:
         fitting = Fitting(model, views, folder, guard, with_depth)
         notify(_forecast(name, views, fitting, scoring_s))
         del model  # From here only `fitting` holds it, so that scoring can have its memory.

@@ -53,7 +53,7 @@ class RunFolder:
                     f"{self.root / RECORD_NAME} records a run with other settings or data: its {key} was "
                     f"{before.get(key)}, and is now {now.get(key)}. {self._remedy}."
                 )
-        if earlier.code in ("", self.record.code):
+        if earlier.method.code in ("", self.record.method.code):
             self.record = earlier
         else:
             self._resume_with_new_code(earlier, keep_model)
@@ -66,8 +66,8 @@ class RunFolder:
                     f"{changed} since it made {fitted[0]}. "
                     f"{self._remedy}; if its fitting is the same, add --keep-model."
                 )
-            self.record.method = earlier.method
-            self.record.method.render_s = 0.0
+            self.record.method.fit_s = earlier.method.fit_s
+            self.note_memory(earlier.method.peak_memory_mb)
         elif self.result.exists():
             raise OtherSettingsError(f"{changed} since it made {self.result}. {self._remedy}.")
         self.result.unlink(missing_ok=True)

@@ -17,13 +17,12 @@ from charge.data.view import Views
 from charge.errors import ChargeError
 from charge.geometry.camera import Camera
 from charge.geometry.sampling import farthest_points
-from charge.methods.source_code import code_digest
+from charge.methods.settings import MACHINE_SETTINGS
 
 RECORD_NAME, MODEL_NAME = "run.json", "model"
 _FORMAT_VERSION = 1
 _SAMPLE_BYTES = 4096
 _TOUR_CAMERAS = 25
-_MACHINES_SETTINGS = "device", "cache_mb"  # which may change when a run is resumed
 
 _Row3 = tuple[float, float, float]
 _Row4 = tuple[float, float, float, float]
@@ -47,7 +46,6 @@ class RunRecord(msgspec.Struct, kw_only=True):
     frames: list[int]
     downscale: _Positive
     data: str  # the fingerprint
-    code: str = ""  # a plug-in's hash
     fps: float
     tour: list[StoredCamera] = []  # training cameras that span them all, for a video without the scene
     times_s: list[float] = []  # of `frames`; an imported scene's need not be frame / fps
@@ -57,21 +55,20 @@ class RunRecord(msgspec.Struct, kw_only=True):
             raise ValueError("Expected some frames, a time for each, and a positive fps")
 
     @classmethod
-    def of_model(cls, kind: type, method: MethodRun, task: Task, frames: list[int]) -> Self:
+    def of_model(cls, method: MethodRun, task: Task, frames: list[int]) -> Self:
         return cls(
             method=method,
             task=task.name,
             frames=frames,
             downscale=task.downscale,
             data=_fingerprint(task, method.side_inputs, set(frames)),
-            code=code_digest(kind),
             fps=task.scene.fps,
         )
 
     @classmethod
-    def of_method(cls, kind: type, method: MethodRun, task: Task) -> Self:
+    def of_method(cls, method: MethodRun, task: Task) -> Self:
         """With what a trained run needs to be filmed."""
-        record = cls.of_model(kind, method, task, task.frames)
+        record = cls.of_model(method, task, task.frames)
         times_s = task.train.times_s | task.test.times_s
         record.tour, record.times_s = _tour_of(task.train), [times_s[frame] for frame in task.frames]
         return record
@@ -79,7 +76,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     def identity(self) -> dict[str, Any]:
         """All that decides the renders, under the names that a user knows."""
         method = self.method
-        settings = {key: value for key, value in method.settings.items() if key not in _MACHINES_SETTINGS}
+        settings = {key: value for key, value in method.settings.items() if key not in MACHINE_SETTINGS}
         return {
             "method": method.name,
             "--task": self.task,

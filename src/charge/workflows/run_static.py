@@ -14,6 +14,7 @@ from charge.methods.finding import name_of
 from charge.methods.guard import Guard
 from charge.methods.seeds import seed_generators
 from charge.methods.settings import as_json, resolve_settings
+from charge.methods.source_code import code_digest
 from charge.methods.static.registry import find_model
 from charge.scoring.static.rules import VIEW_METRICS
 from charge.scoring.static.scorer import StaticScorer
@@ -57,7 +58,7 @@ def run_static(  # type: ignore[misc]
     tasks = [opened.task(each, frames, downscale) for each in folders]
     scorers = [StaticScorer(each, protocol, metrics, weights, device) for each in tasks]
     kind, guard = find_model(model), Guard(view for each in tasks for view in each.test)
-    runs, instances = [], {}
+    code, runs, instances = code_digest(kind), [], {}
     with ExitStack() as stack:
         for views, scorer in zip(tasks, scorers, strict=True):
             arguments = resolve_settings(kind, preset, views.kind, settings or {}, seed, device)
@@ -69,9 +70,9 @@ def run_static(  # type: ignore[misc]
                 stack.callback(getattr(instances[key], "close", lambda: None))
             recorded |= as_json(getattr(instances[key], "identity", {}))
             method = MethodRun(
-                name=name_of(model), preset=preset, settings=recorded, seed=seed, side_inputs=[]
+                name=name_of(model), preset=preset, settings=recorded, seed=seed, side_inputs=[], code=code
             )
-            record = RunRecord.of_model(kind, method, views, [instant.frame for instant in scorer.instants])
+            record = RunRecord.of_model(method, views, [instant.frame for instant in scorer.instants])
             folder = stack.enter_context(opened_run(folders[views.name], record))
             runs.append(Predicting(instances[key], scorer.instants, folder))
         # Tasks share test cameras, so every task's first passes come before the model sees a test image.

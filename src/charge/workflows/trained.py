@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from charge.data.files import require_writable
+from charge.data.images import as_rgb
 from charge.data.limits import check_image_size
 from charge.data.transforms import read_transforms
 from charge.errors import ChargeError
@@ -47,7 +48,16 @@ class TrainedRun:
 
     def render(self, camera: Camera, time: float) -> np.ndarray:
         """uint8 (H, W, 3), as `charge run` would save it."""
-        return to_uint8(as_array(self.method.render(camera, time)))
+        pixels, source = (
+            as_array(self.method.render(camera, time)),
+            f"The render of {self.record.method.name}",
+        )
+        if pixels.shape[:2] != (camera.height, camera.width):
+            raise ChargeError(
+                f"{source} has the shape {pixels.shape}, for a {camera.width}x{camera.height} camera. "
+                "Give an (H, W, 3) array of the camera's size."
+            )
+        return to_uint8(as_rgb(pixels, source, None))
 
     def export_ply(self, path: str | os.PathLike[str], time: float) -> None:
         if not hasattr(self.method, "export_ply"):
@@ -87,6 +97,8 @@ class TrainedRun:
         _require_suffix(Path(out), ".mp4")
         if not 0 < seconds <= _MAX_VIDEO_S:
             raise ChargeError(f"--seconds is {seconds}. Choose more than 0, up to {_MAX_VIDEO_S}.")
+        if path is None and not self.record.tour:
+            raise ChargeError("This run's record has no training cameras. Give a camera with --path.")
         count = max(round(seconds * _VIDEO_FPS), 1)
         if path is None:
             cameras = paths.sweep([stored.camera() for stored in self.record.tour], count)

@@ -56,7 +56,7 @@ def instants_of(task: Task, rules: Rules) -> tuple[list[Instant], Coverage]:
     return list(instants.values()), coverage
 
 
-def view_set_of(instants: list[Instant]) -> str:
+def cameras_digest(instants: list[Instant]) -> str:
     """A hash of the views' names and cameras. The sources' order counts: most models anchor on the first."""
     digest = hashlib.sha256()
     for instant in instants:

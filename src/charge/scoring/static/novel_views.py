@@ -53,18 +53,18 @@ class NovelViews:
         drawing = Drawing(splats if valid.all() else splats.select(valid), self.device)
         rows = []
         for index, view in enumerate(views):
-            row: dict[str, Any] = {"name": view.name, "camera": view.camera_name, "frame": view.frame}
             truth = self._truth(view)
-            for prefix, own in cameras.items():
-                try:
-                    render = self._render(drawing, own[index], truth)
-                except InvalidGaussiansError:
-                    raise ChargeError(
-                        f"{ply} has Gaussians too large to draw. Store the scales' logarithms."
-                    ) from None
+            try:
+                images = [self._render(drawing, own[index], truth) for own in cameras.values()]
+            except InvalidGaussiansError:
+                raise ChargeError(
+                    f"{ply} has Gaussians too large to draw. Store the scales' logarithms."
+                ) from None
+            row: dict[str, Any] = {"name": view.name, "camera": view.camera_name, "frame": view.frame}
+            for prefix, image, scores in zip(cameras, images, self._compare(truth, images), strict=True):
+                row |= {f"{prefix}_{metric}": scores[metric] for metric in self._metrics}
                 if renders:
-                    write_modality(renders / prefix / view.name, "rgb", to_uint8(render))
-                row |= {f"{prefix}_{key}": value for key, value in self._compare(truth, render).items()}
+                    write_modality(renders / prefix / view.name, "rgb", to_uint8(image))
             rows.append(row)
         return rows
 
@@ -83,11 +83,12 @@ class NovelViews:
             image[~image.any(axis=2)] = background
         return to_uint8(image) if self._rules.images == "8-bit" else image
 
-    def _compare(self, truth: np.ndarray, render: np.ndarray) -> dict[str, float | None]:
+    def _compare(self, truth: np.ndarray, renders: list[np.ndarray]) -> list[dict[str, float | None]]:
         if self._rules.images == "8-bit":
-            scores = compare_images(truth, render, ssim="ssim" in self._metrics)
+            scores = [compare_images(truth, render, ssim="ssim" in self._metrics) for render in renders]
         else:
-            scores = compare_float_images(truth, render)
+            scores = [compare_float_images(truth, render) for render in renders]
         if self._distance:
-            scores["lpips"] = self._distance(truth, render)
-        return {metric: scores[metric] for metric in self._metrics}
+            for own, render in zip(scores, renders, strict=True):
+                own["lpips"] = self._distance(truth, render)
+        return scores

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
@@ -12,21 +11,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from charge.data.predictions import read_prediction
-from charge.data.results import Provenance
 from charge.data.scene import Task
 from charge.data.static_results import STATIC_KEYS, StaticProtocol, StaticResult
 from charge.geometry.alignment import is_recovered
 from charge.metrics.pose import auc, pair_errors_deg
-from charge.runtime.memory import peak_memory_mb
-from charge.runtime.parallel import usable_cores
 from charge.runtime.progress import progress
 from charge.scoring.protocol import parse_names
 from charge.scoring.static.depth import depth_scores
 from charge.scoring.static.inputs import Inputs, Predicted, read_inputs
-from charge.scoring.static.instants import instants_of, true_poses, view_set_of
+from charge.scoring.static.instants import cameras_digest, instants_of, true_poses
 from charge.scoring.static.rules import STATIC_PROTOCOL_VERSION, VIEW_METRICS, rules_of
 from charge.scoring.static.targets import by_second_pass, by_sources
-from charge.scoring.summary import means, versions
+from charge.scoring.summary import means, provenance, view_set
 
 if TYPE_CHECKING:
     from charge.scoring.static.novel_views import NovelViews
@@ -161,21 +157,12 @@ class StaticScorer:
                 downscale=task.downscale,
                 rules=rules.described(),
                 image_sizes=[rules.scored_size(*size) for size in task.test.image_sizes],
-                view_set=view_set_of(self.instants),
+                view_set=view_set(task.scene, cameras_digest(self.instants)),
                 lpips_network=lpips.description if lpips else None,
             ),
             coverage=self._coverage,
             notes=notes,
-            provenance=Provenance(
-                created=datetime.now(UTC).isoformat(timespec="seconds"),
-                versions=versions(),
-                scene_path=str(task.scene.root.absolute()),
-                renders_path=str(folder.absolute()),
-                device=str(self.novel_views.device) if views else "cpu",
-                threads=usable_cores(),
-                score_s=round(seconds, 3),
-                peak_memory_mb=peak_memory_mb(),
-            ),
+            provenance=provenance(task, folder, str(self.novel_views.device) if views else "cpu", seconds),
             instants=rows,
             views=views,
         )
