@@ -97,7 +97,6 @@ def reference(gaussians, camera, degree=None, background=None, near_z=0, blur_px
         weighted_depth_z=weights @ z[order, 0],
         radii_px=(radii * visible[:, None]).int(),
         position_gradient_px=lambda: apart.grad.sum((0, 1)),
-        absolute_position_gradient_px=lambda: apart.grad.abs().sum((0, 1)),
     )
 
 
@@ -115,8 +114,6 @@ def outcome(draw, gaussians, camera, device="cpu", **options):
     results |= {f"d_{name}": leaf.grad for name, leaf in leaves.items()}
     results["d_position"] = drawn.position_gradient_px()
     results["radii_px"] = drawn.radii_px
-    if draw is reference or options.get("absolute_gradient"):
-        results["absolute_d_position"] = drawn.absolute_position_gradient_px()
     return {name: result.detach().cpu().double() for name, result in results.items()}
 
 

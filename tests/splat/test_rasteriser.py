@@ -44,8 +44,7 @@ def balls(device, means, radii, opacities, channels=None):
 )
 def test_images_and_gradients_follow_the_equations(device, scene, options):
     gaussians, camera = random_gaussians(**scene), oblique_camera()
-    absolute = scene.get("channels", 0) < 32
-    actual = outcome(rasterise, gaussians, camera, device, absolute_gradient=absolute, **options)
+    actual = outcome(rasterise, gaussians, camera, device, **options)
     assert_agree(actual, outcome(reference, gaussians, camera, **options), TOLERANCE[device])
 
 

@@ -13,6 +13,8 @@ from charge.data.files import read_json, write_json
 from charge.data.view import View
 from charge.errors import ChargeError
 from charge.geometry.camera import Camera
+from charge.methods.cost import training_view_s
+from charge.runtime.parallel import usable_cores
 from charge.runtime.progress import notify
 from charge.splat.checkpoint import read_model, write_model
 from charge.splat.device import choose_device
@@ -68,7 +70,8 @@ class Splatting(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._device = choose_device(self.device)
-        self._checkpoints: tuple[Path, Callable[[], None]] | None = None
+        self._checkpoint_folder: Path | None = None
+        self._checkpoint_written: Callable[[], None] = lambda: None
         self.models: list[Model] = []
 
     def clips(self, times_s: Sequence[float]) -> list[Sequence[float]]:
@@ -76,7 +79,12 @@ class Splatting(Settings):
         return [times_s]
 
     def checkpoint_to(self, folder: Path, written: Callable[[], None]) -> None:
-        self._checkpoints = folder, written
+        self._checkpoint_folder, self._checkpoint_written = folder, written
+
+    def expected_fit_s(self, train: Sequence[View]) -> float:
+        camera, clips = train[0].camera, self.clips(sorted({view.time for view in train}))
+        megapixels, on_gpu = camera.width * camera.height / 1e6, self._device.type == "cuda"
+        return len(clips) * self.steps * self.batch * training_view_s(megapixels, usable_cores(), on_gpu)
 
     def fit(self, train: Sequence[View]) -> None:
         times_s = np.array([view.time for view in train])
@@ -92,12 +100,14 @@ class Splatting(Settings):
             self.models.append(self._fitted(views, _file_name(index), title))
 
     def _fitted(self, views: Sequence[View], name: str, title: str) -> Model:
-        def checkpoint() -> None:
-            if self._checkpoints:
-                write_model(self._checkpoints[0] / name, model, with_optimiser=model.step < self.steps)
-                self._checkpoints[1]()
+        path = self._checkpoint_folder and self._checkpoint_folder / name
 
-        if self._checkpoints and (path := self._checkpoints[0] / name).exists():
+        def checkpoint() -> None:
+            if path:
+                write_model(path, model, with_optimiser=model.step < self.steps)
+                self._checkpoint_written()
+
+        if path and path.exists():
             model = read_model(path, self.model_type, self, self._device)
             notify(f"{title}: resuming after step {model.step} of {self.steps}")
         else:

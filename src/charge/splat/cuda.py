@@ -8,7 +8,7 @@ from charge.geometry.camera import Camera
 from charge.splat.conventions import MAX_RADIUS_PX
 from charge.splat.gaussians import Footprints, Gaussians
 
-CHANNELS_PER_PASS = 32  # more may not fit in a thread block's shared memory
+_CHANNELS_PER_PASS = 32  # more may not fit in a thread block's shared memory
 _TILE_PX = 16
 _SMALLEST_Z = 1e-30  # gsplat keeps a Gaussian that lies exactly on the near plane
 
@@ -68,26 +68,22 @@ def looks_valid(gaussians: Gaussians, footprints: Footprints) -> bool:
 
 
 def blend(
-    footprints: Footprints,
-    features: Tensor,
-    background: Tensor | None,
-    camera: Camera,
-    absolute_gradient: bool,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The (H, W, C) image, (H, W) alpha, and the tensor on which `backward` leaves `absgrad`."""
+    footprints: Footprints, features: Tensor, background: Tensor | None, camera: Camera
+) -> tuple[Tensor, Tensor]:
+    """The (H, W, C) image, and (H, W) alpha."""
     import gsplat
 
     # Without a leading dimension for the camera, gsplat takes its inputs to be packed.
     positions_px, conics, opacities, depths_z, radii_px = (tensor[None] for tensor in footprints)
     if not len(features):
         zero = (positions_px.sum() + features.sum()).expand(camera.height, camera.width)
-        return zero[..., None] + (features.sum(0) if background is None else background), zero, positions_px
+        return zero[..., None] + (features.sum(0) if background is None else background), zero
     tiles = -(-camera.width // _TILE_PX), -(-camera.height // _TILE_PX)
     _, keys, members = gsplat.isect_tiles(positions_px, radii_px, depths_z, _TILE_PX, *tiles)
     starts = gsplat.isect_offset_encode(keys, 1, *tiles)
     images = []
-    for first in range(0, features.shape[1], CHANNELS_PER_PASS):
-        part = slice(first, first + CHANNELS_PER_PASS)
+    for first in range(0, features.shape[1], _CHANNELS_PER_PASS):
+        part = slice(first, first + _CHANNELS_PER_PASS)
         image, alpha = gsplat.rasterize_to_pixels(
             positions_px,
             conics,
@@ -99,11 +95,7 @@ def blend(
             starts,
             members,
             backgrounds=None if background is None else background[None, part],
-            absgrad=absolute_gradient,
         )
         images.append(image.squeeze(0))
-    return (
-        torch.cat(images, dim=-1) if len(images) > 1 else images[0],
-        alpha.view(camera.height, camera.width),
-        positions_px,
-    )
+    image = torch.cat(images, dim=-1) if len(images) > 1 else images[0]
+    return image, alpha.view(camera.height, camera.width)

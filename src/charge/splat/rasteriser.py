@@ -10,6 +10,7 @@ from torch import Tensor
 
 from charge.geometry.camera import Camera
 from charge.splat import cuda
+from charge.splat.cpu import backend as cpu
 from charge.splat.gaussians import Gaussians, InvalidGaussiansError
 
 
@@ -20,7 +21,6 @@ class Rendering:
     radii_px: Tensor  # (N, 2) int32 half-width and half-height; zero for a Gaussian that is out of view
     _weighted_depth_z: Tensor | None
     _positions_px: Tensor
-    _blended_positions_px: Tensor
 
     @property
     def visible(self) -> Tensor:
@@ -46,12 +46,6 @@ class Rendering:
             raise RuntimeError("Call backward on a loss of this rendering first")
         return self._positions_px.grad
 
-    def absolute_position_gradient_px(self) -> Tensor:
-        """(N, 2) the same with each pixel's share made positive, from the latest `backward`."""
-        if not hasattr(self._blended_positions_px, "absgrad"):
-            raise RuntimeError("Rasterise with absolute_gradient=True, and call backward first")
-        return self._blended_positions_px.absgrad.view(-1, 2)
-
 
 def rasterise(
     gaussians: Gaussians,
@@ -63,7 +57,6 @@ def rasterise(
     blur_px2: float = 0.3,
     compensate_blur: bool = False,
     with_depth: bool = True,
-    absolute_gradient: bool = False,
 ) -> Rendering:
     """Draw the Gaussians on the device that holds them.
 
@@ -88,8 +81,6 @@ def rasterise(
     if with_depth:
         columns.append(footprints.depths_z[:, None])
     features = torch.cat(columns, dim=1) if len(columns) > 1 else columns[0]
-    if absolute_gradient and features.shape[1] > cuda.CHANNELS_PER_PASS:
-        raise ValueError(f"absolute_gradient allows {cuda.CHANNELS_PER_PASS} channels, depth included")
     if background is not None:
         background = torch.as_tensor(background, dtype=torch.float32, device=features.device)
         if background.shape != (count,):
@@ -100,11 +91,11 @@ def rasterise(
     if not backend.looks_valid(gaussians, footprints):
         gaussians.require_valid_values()
         raise InvalidGaussiansError("Some Gaussians are too large for float32. Lower the learning rates.")
-    image, alpha, blended = backend.blend(footprints, features, background, camera, absolute_gradient)
+    image, alpha = backend.blend(footprints, features, background, camera)
     weighted_depth_z = None
     if with_depth:
         image, weighted_depth_z = image[..., :count], image[..., count]
-    return Rendering(image, alpha, footprints.radii_px, weighted_depth_z, footprints.positions_px, blended)
+    return Rendering(image, alpha, footprints.radii_px, weighted_depth_z, footprints.positions_px)
 
 
 def _backend(device: torch.device) -> ModuleType:
@@ -112,9 +103,7 @@ def _backend(device: torch.device) -> ModuleType:
         return cuda
     if device.type != "cpu":
         raise ValueError(f"Gaussians are drawn on a CPU or a CUDA device, and these are on {device}")
-    from charge.splat.cpu import backend  # a GPU has no use for Numba
-
-    return backend
+    return cpu
 
 
 def _require_pinhole(camera: Camera) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 from charge.metrics.compiled import borrowing_kernel
 from charge.metrics.lpips.weights import NORM_EPSILON
 from charge.metrics.lpips.winograd import LANES, row_start
-from charge.splat.cpu.lane_memory import fill, load, store
-from charge.splat.cpu.lanes import inlined, maximum, total
+from charge.runtime.lane_memory import fill, load, store
+from charge.runtime.lanes import inlined, maximum, total
 
 
 @borrowing_kernel

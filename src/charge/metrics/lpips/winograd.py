@@ -14,8 +14,8 @@ import numpy as np
 from numba.core.registry import cpu_target
 
 from charge.metrics.compiled import borrowing_kernel
-from charge.splat.cpu.lane_memory import fill, load, prefetch, store
-from charge.splat.cpu.lanes import inlined, maximum
+from charge.runtime.lane_memory import fill, load, prefetch, store
+from charge.runtime.lanes import inlined, maximum
 
 TILE_PX = 4
 LANES = 16  # channels in a vector, and in a cache line

@@ -33,17 +33,12 @@ def looks_valid(gaussians: Gaussians, footprints: Footprints) -> bool:
 
 
 def blend(
-    footprints: Footprints,
-    features: Tensor,
-    background: Tensor | None,
-    camera: Camera,
-    absolute_gradient: bool,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The (H, W, C) image, (H, W) alpha, and the tensor on which `backward` leaves `absgrad`."""
+    footprints: Footprints, features: Tensor, background: Tensor | None, camera: Camera
+) -> tuple[Tensor, Tensor]:
+    """The (H, W, C) image, and (H, W) alpha."""
     order = bands.front_to_back(*arrays(footprints.depths_z, footprints.radii_px))
     background = features.new_zeros(features.shape[1]) if background is None else background
-    image, alpha = _Blend.apply(camera, order, absolute_gradient, background, *footprints[:3], features)
-    return image, alpha, footprints.positions_px
+    return _Blend.apply(camera, order, background, *footprints[:3], features)
 
 
 def arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
@@ -93,12 +88,7 @@ class _Project(torch.autograd.Function):
 class _Blend(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any,
-        camera: Camera,
-        order: np.ndarray,
-        absolute_gradient: bool,
-        background: Tensor,
-        *rows: Tensor,
+        ctx: Any, camera: Camera, order: np.ndarray, background: Tensor, *rows: Tensor
     ) -> tuple[Tensor, Tensor]:
         height, width, channels = int(camera.height), int(camera.width), len(background)
         band_count, tiles = -(-height // bands.BAND_ROWS), -(-width // blending.TILE_COLUMNS)
@@ -116,26 +106,20 @@ class _Blend(torch.autograd.Function):
         out = _empty((height, width, channels), (height, width))
         blending.blend(binned, tuple(*arrays(background)), trace, out)
         image, alpha = map(torch.from_numpy, out)
-        ctx.absolute_gradient, ctx.shapes = absolute_gradient, [tensor.shape for tensor in rows]
+        ctx.shapes = [tensor.shape for tensor in rows]
         # As tensors, so that autograd frees them after the backward pass.
-        ctx.save_for_backward(
-            rows[0], alpha, background, *map(torch.from_numpy, (first_sums, *binned, *trace))
-        )
+        ctx.save_for_backward(alpha, background, *map(torch.from_numpy, (first_sums, *binned, *trace)))
         return image, alpha
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_image: Tensor, d_alpha: Tensor) -> tuple[Tensor | None, ...]:
-        positions_px, alpha, *saved = ctx.saved_tensors
+        alpha, *saved = ctx.saved_tensors
         background, first_sums, splats, starts, members, *trace = arrays(*saved)
         binned, given = (splats, starts, members), arrays(d_image, d_alpha)
         sums = bands.lines(len(members), bands.SUM_FEATURES + len(background))
-        arguments = binned, tuple(background), tuple(trace), given, bool(ctx.absolute_gradient), sums
-        blending.blend_backward(*arguments)
-        out = _empty(*ctx.shapes, positions_px.shape)
+        blending.blend_backward(binned, tuple(background), tuple(trace), given, sums)
+        out = _empty(*ctx.shapes)
         bands.gather_gradients(splats, first_sums, sums, out)
-        *gradients, absolute_d_positions = map(torch.from_numpy, out)
-        if ctx.absolute_gradient:
-            positions_px.absgrad = absolute_d_positions  # where gsplat leaves its own
-        d_background = (d_image * (1 - alpha[..., None])).sum((0, 1)) if ctx.needs_input_grad[3] else None
-        return None, None, None, d_background, *gradients
+        d_background = (d_image * (1 - alpha[..., None])).sum((0, 1)) if ctx.needs_input_grad[2] else None
+        return None, None, d_background, *map(torch.from_numpy, out)

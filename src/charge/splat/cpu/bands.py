@@ -8,10 +8,10 @@ from math import ceil, floor
 import numpy as np
 
 from charge.metrics.compiled import kernel
+from charge.runtime.lane_memory import ROWS, load, load_column, store, store_column
+from charge.runtime.lanes import ceil as ceil_lanes
+from charge.runtime.lanes import inlined, log, maximum, minimum, sqrt, where
 from charge.splat.conventions import MIN_ALPHA
-from charge.splat.cpu.lane_memory import ROWS, load, load_column, store, store_column
-from charge.splat.cpu.lanes import ceil as ceil_lanes
-from charge.splat.cpu.lanes import inlined, log, maximum, minimum, sqrt, where
 from charge.splat.cpu.threads import ROWS_PER_TASK, Arrays, shared_range, team_kernel
 
 BAND_ROWS = 8
@@ -20,9 +20,8 @@ LINE = 16  # floats in a cache line. Rows that are reached at random fill whole 
 # which it is a unit Gaussian, are P_PER_X dx + P_PER_Y dy and Q_PER_Y dy. It is too faint to draw beyond a
 # distance of REACH in them, and its rightmost point has q = Q_OF_RIGHTMOST.
 X, Y, P_PER_X, P_PER_Y, Q_PER_Y, OPACITY, REACH, Q_OF_RIGHTMOST, X_PER_P, X_PER_Q, FEATURES = range(11)
-# What a band sums for each member: moments of the gradient in log alpha, absolute position gradients, and
-# the features' gradients.
-SUM_1, SUM_P, SUM_Q, SUM_PP, SUM_PQ, SUM_QQ, SUM_ABS_X, SUM_ABS_Y, SUM_FEATURES = range(9)
+# What a band sums for each member: moments of the gradient in log alpha, and the features' gradients.
+SUM_1, SUM_P, SUM_Q, SUM_PP, SUM_PQ, SUM_QQ, SUM_FEATURES = range(7)
 _REACH_SLACK = 1e-3  # so that rounding here never decides which pixels are drawn
 
 
@@ -127,7 +126,7 @@ def gather_gradients(
     counter: np.ndarray, splats: np.ndarray, first_sums: np.ndarray, sums: np.ndarray, out: Arrays
 ) -> None:
     """Add up what the bands summed for each splat, as gradients."""
-    d_positions, d_shapes, d_opacities, d_features, absolute_d_positions = out
+    d_positions, d_shapes, d_opacities, d_features = out
     width = sums.shape[1]
     totals = np.empty((ROWS_PER_TASK, width), np.float32)
     for start in shared_range(counter, len(splats), ROWS_PER_TASK, ROWS_PER_TASK):
@@ -152,9 +151,5 @@ def gather_gradients(
             d_shapes[row, 1] = totals[i, SUM_PQ] * p_per_x / q_per_y
             d_shapes[row, 2] = totals[i, SUM_QQ] * q_per_y
             d_opacities[row] = totals[i, SUM_1] / opacity
-            absolute_d_positions[row, 0], absolute_d_positions[row, 1] = (
-                totals[i, SUM_ABS_X],
-                totals[i, SUM_ABS_Y],
-            )
             for channel in range(d_features.shape[1]):
                 d_features[row, channel] = totals[i, SUM_FEATURES + channel]

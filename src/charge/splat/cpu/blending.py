@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from charge.metrics.compiled import kernel
+from charge.runtime.lane_memory import fill, load, prefetch, store
+from charge.runtime.lanes import any_lane, exp2, inlined, maximum, minimum, total, where
 from charge.splat.conventions import MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE
 from charge.splat.cpu import bands
 from charge.splat.cpu.bands import BAND_ROWS, FEATURES, LINE, OPACITY, P_PER_X, P_PER_Y, Q_PER_Y, Arrays, X, Y
-from charge.splat.cpu.lane_memory import fill, load, prefetch, store
-from charge.splat.cpu.lanes import absolute, any_lane, exp2, inlined, maximum, minimum, total, where
 from charge.splat.cpu.threads import shared_range, team_kernel
 
 TILE_COLUMNS = 4
@@ -133,27 +133,15 @@ def _blend_band(band: int, binned: Arrays, background: Any, trace: Arrays, out: 
 
 @team_kernel
 def blend_backward(
-    counter: np.ndarray,
-    binned: Arrays,
-    background: Any,
-    trace: Arrays,
-    given: Arrays,
-    absolute_gradient: bool,
-    sums: np.ndarray,
+    counter: np.ndarray, binned: Arrays, background: Any, trace: Arrays, given: Arrays, sums: np.ndarray
 ) -> None:
     for band in shared_range(counter, len(trace[1]), 1, 1):
-        _blend_band_backward(band, binned, background, trace, given, absolute_gradient, sums)
+        _blend_band_backward(band, binned, background, trace, given, sums)
 
 
 @kernel
 def _blend_band_backward(
-    band: int,
-    binned: Arrays,
-    background: Any,
-    trace: Arrays,
-    given: Arrays,
-    absolute_gradient: bool,
-    sums: np.ndarray,
+    band: int, binned: Arrays, background: Any, trace: Arrays, given: Arrays, sums: np.ndarray
 ) -> None:
     """From the gradients `given` for the image and alpha to a row of `sums` for each of a band's members."""
     splats, starts, members = binned
@@ -188,7 +176,7 @@ def _blend_band_backward(
             continue
         row, place = members[slot, 0], np.float32(slot - starts[band])
         splat = _in_band(splats, row, top)
-        q, sum_1, sum_p, sum_pp, sum_abs_p, sum_abs_y = splat[1], zero, zero, zero, zero, zero
+        q, sum_1, sum_p, sum_pp = splat[1], zero, zero, zero
         for tile in range(tile_ranges[slot, 0], tile_ranges[slot, 1]):
             p, _, alpha = _in_tile(splat, tile)
             drawn = (alpha >= MIN_ALPHA) & (load(stop_at, tile * LANES, LANES) > place)
@@ -208,16 +196,10 @@ def _blend_band_backward(
             sum_1 += d_log_alpha
             sum_p += d_log_alpha * p
             sum_pp += d_log_alpha * p * p
-            if absolute_gradient:
-                sum_abs_p += absolute(d_log_alpha * p)
-                sum_abs_y += absolute(d_log_alpha * (p * splats[row, P_PER_Y] + q * splats[row, Q_PER_Y]))
         # A lane's q is the same in every tile, so it factors out of the sums.
         sums[pair, bands.SUM_1], sums[pair, bands.SUM_Q] = total(sum_1), total(sum_1 * q)
         sums[pair, bands.SUM_P], sums[pair, bands.SUM_PQ] = total(sum_p), total(sum_p * q)
         sums[pair, bands.SUM_PP], sums[pair, bands.SUM_QQ] = total(sum_pp), total(sum_1 * q * q)
-        if absolute_gradient:
-            sums[pair, bands.SUM_ABS_X] = total(sum_abs_p) * splats[row, P_PER_X]
-            sums[pair, bands.SUM_ABS_Y] = total(sum_abs_y)
         for channel in range(channels):
             sums[pair, bands.SUM_FEATURES + channel] = total(load(d_features, channel * LANES, LANES))
             store(d_features, channel * LANES, zero)

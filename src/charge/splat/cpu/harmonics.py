@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from charge.splat.cpu.lane_memory import fill, load, load_first, prefetch, store_first
-from charge.splat.cpu.lanes import inlined, total, where
+from charge.runtime.lane_memory import fill, load, load_first, prefetch, store_first
+from charge.runtime.lanes import inlined, total, where
 from charge.splat.cpu.threads import ROWS_PER_TASK, Arrays, shared_range, team_kernel
 from charge.splat.cpu.vectors import Vector, dot, mix, times
 

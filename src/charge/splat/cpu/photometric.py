@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from charge.metrics.image_kernel import RADIUS_PX, WINDOW_PX, WINDOW_WEIGHTS
-from charge.splat.cpu.lane_memory import fill, load, store, store_first
-from charge.splat.cpu.lanes import absolute, inlined, total, where
+from charge.runtime.lane_memory import fill, load, store, store_first
+from charge.runtime.lanes import absolute, inlined, total, where
 from charge.splat.cpu.threads import shared_range, team_kernel
 
 C1, C2 = 0.01**2, 0.03**2

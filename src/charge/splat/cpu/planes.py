@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from charge.splat.cpu.lane_memory import load, store
-from charge.splat.cpu.lanes import inlined, total
+from charge.runtime.lane_memory import load, store
+from charge.runtime.lanes import inlined, total
 from charge.splat.cpu.threads import ROWS_PER_TASK, Arrays, shared_range, team_kernel
 
 LANES = 16

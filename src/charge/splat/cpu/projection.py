@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from charge.geometry.camera import Camera
+from charge.runtime.lane_memory import ROWS, load_column, store_column
+from charge.runtime.lanes import ceil, inlined, log, maximum, minimum, sqrt, where
 from charge.splat.conventions import JACOBIAN_MARGIN, MAX_RADIUS_PX, MAX_RADIUS_SIGMAS, MIN_ALPHA
-from charge.splat.cpu.lane_memory import ROWS, load_column, store_column
-from charge.splat.cpu.lanes import ceil, inlined, log, maximum, minimum, sqrt, where
 from charge.splat.cpu.threads import ROWS_PER_TASK, Arrays, shared_range, team_kernel
 from charge.splat.cpu.vectors import Vector, apply, cross, dot, mix, rotation_of, times, transposed
 

@@ -14,7 +14,7 @@ from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, models, register_model
 
 from charge.metrics.compiled import kernel
-from charge.splat.cpu.lanes import intrinsic
+from charge.runtime.lanes import intrinsic
 
 Arrays = tuple[np.ndarray, ...]
 

@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from charge.splat.cpu.lanes import inlined
+from charge.runtime.lanes import inlined
 
 Vector: TypeAlias = Any
 Matrix: TypeAlias = Any

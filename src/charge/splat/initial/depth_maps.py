@@ -37,6 +37,10 @@ class Picture:
     def on_grid(self, array: np.ndarray) -> np.ndarray:
         return array[self.stride // 2 :: self.stride, self.stride // 2 :: self.stride]
 
+    @property
+    def grid_shape(self) -> tuple[int, ...]:
+        return self.on_grid(self.rgb).shape[:2]
+
     def has_camera_of(self, other: "Picture") -> bool:
         a, b = self.camera, other.camera
         return (

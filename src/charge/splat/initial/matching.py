@@ -53,7 +53,8 @@ class Matcher:
         """Maps throughout one camera's video. What moves in them is marked, and is not trusted."""
         group = np.arange(len(self._views))
         rows = group[farthest_points(self._times_s[:, None], _MAPS)].tolist()
-        maps = self._maps(rows, group, [~self._changes(row, group[:0]) for row in rows], is_video=True)
+        everywhere = [np.ones(self._picture(row).grid_shape, bool) for row in rows]
+        maps = self._maps(rows, group, everywhere, is_video=True)
         # Something that moves steadily matches a few frames at a wrong depth, but not many.
         cross_check(maps, len(maps) // 3)
         stage = Stage.of(maps)
@@ -91,7 +92,7 @@ class Matcher:
         own = self._picture(row)
         nearby = others[(self._positions[others] == self._positions[row]).all(axis=1)].tolist()
         twins = [other for other in map(self._picture, nearby) if other.has_camera_of(own)]
-        unknown = np.full(own.on_grid(own.rgb).shape[:2], len(others) > 0 and not twins)
+        unknown = np.full(own.grid_shape, len(others) > 0 and not twins)
         return reduce(np.logical_or, map(own.differs_from, twins), unknown)
 
     def _sources(self, row: int, group: np.ndarray, is_video: bool) -> list[int]:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from charge.metrics.compiled import kernel
-from charge.splat.cpu.lane_memory import fill, load, store
-from charge.splat.cpu.lanes import inlined, total
+from charge.runtime.lane_memory import fill, load, store
+from charge.runtime.lanes import inlined, total
 
 RADIUS_PX = 2
 _SIDE = 2 * RADIUS_PX + 1

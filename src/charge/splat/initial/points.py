@@ -55,7 +55,9 @@ class Points:
         return float(np.quantile(self.depths_z[self.depths_z < 20 * np.quantile(self.depths_z, 0.003)], 0.1))
 
 
-def initial_points(views: Sequence[View], count: int, instants_s: Sequence[float], seed: int) -> Points:
+def initial_points(
+    views: Sequence[View], count: int, instants_s: Sequence[float], seed: int, matcher: Matcher | None = None
+) -> Points:
     """At most `count` points: all that shows at the first of `instants_s`, and what differs at the others.
 
     Where there is one camera, its own motion gives the baseline, and what moves is placed by a prior.
@@ -64,7 +66,7 @@ def initial_points(views: Sequence[View], count: int, instants_s: Sequence[float
         columns := points_in_outlines(views, count, instants_s, seed)
     ):
         return Points(*columns)
-    matcher, (first_s, *others_s) = Matcher(views, count, seed), instants_s
+    matcher, (first_s, *others_s) = matcher or Matcher(views, count, seed), instants_s
     if not matcher.has_several_cameras(first_s):
         return _thinned(_from_video(matcher, instants_s), count, np.random.default_rng(seed))
     maps = matcher.instant(first_s, others_s, whole=True)

@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from charge.splat.cpu.lanes import Lanes, broadcast, intrinsic
+from charge.runtime.lanes import Lanes, broadcast, intrinsic
 
 ROWS = 8  # Gaussians in a vector of float64
 _INT32 = ir.IntType(32)
