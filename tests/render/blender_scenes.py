@@ -88,7 +88,10 @@ def card_in_a_film():
     actors.objects.link(bpy.data.objects["Card"])
     current.collection.objects.unlink(bpy.data.objects["Card"])
     current.view_layers.new("Foreground")
-    current.view_layers[0].layer_collection.children["Actors"].exclude = True
+    backdrop = current.view_layers[0]
+    backdrop.layer_collection.children["Actors"].exclude = True
+    backdrop.use_solid = backdrop.use_sky = False
+    backdrop.material_override = material("For the compositor", Alpha=0)
     bpy.data.objects["Floor"].is_shadow_catcher = True
     primitive("cube", "Hidden from renders", size=3).hide_render = True
     bpy.data.objects["Card"].hide_viewport = True

@@ -84,6 +84,11 @@ def _merge_view_layers(scene: Any) -> None:
     layers = [layer for layer in scene.view_layers if layer.use] or [scene.view_layers[0]]
     _merge_collections([layer.layer_collection for layer in layers])
     kept = layers[0]
+    for name in ("use_solid", "use_strand", "use_volumes", "use_sky"):
+        setattr(kept, name, any(getattr(layer, name) for layer in layers))
+    for name in ("material_override", "world_override"):  # one layer's clay or mist is no look of the film's
+        if not all(getattr(layer, name) for layer in layers):
+            setattr(kept, name, None)
     bpy.context.window_manager.windows[0].view_layer = kept
     for layer in list(scene.view_layers):
         if layer != kept:
