@@ -11,6 +11,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def list_labels(labels: Iterable[str]) -> str:
+    """A label may itself hold commas."""
+    names = list(labels)
+    return ("; " if any("," in name for name in names) else ", ").join(names)
+
+
 def describe_sizes(sizes: Iterable[tuple[int, int]], times: str = "×") -> str:
     return ", ".join(f"{width}{times}{height}" for width, height in sizes)
 

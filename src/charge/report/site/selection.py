@@ -10,6 +10,7 @@ from charge.report.site.grouping import grouped
 from charge.report.site.runs import Run
 from charge.report.site.sources import renders_folder
 from charge.report.site.standings import Block
+from charge.report.wording import list_labels
 
 _WORST_LISTED = 5
 
@@ -51,7 +52,7 @@ def pick_views(runs: Sequence[Run], column: Column) -> list[Pick]:
         reasons[worst_first[len(worst_first) // 2]] = "Median"
         reasons[worst[0]] = "Worst on average" if len(runs) > 1 else "Worst"
     for row, own in grouped(runs, lambda run: worst_rows(run, column)[0]).items():
-        reasons.setdefault(row, f"Worst for {', '.join(run.label for run in own)}")
+        reasons.setdefault(row, f"Worst for {list_labels(run.label for run in own)}")
     for row in worst[1:3]:
         reasons.setdefault(row, "This camera's worst")
     return [Pick(row, reason) for row, reason in reasons.items()]

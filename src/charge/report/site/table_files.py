@@ -10,6 +10,7 @@ from charge.report.site.escaping import latex_text, markdown_text, spreadsheet_t
 from charge.report.site.facts import FACT_HEADINGS, fact_headings, views_of
 from charge.report.site.paper import SOURCE
 from charge.report.site.tables import LEGEND, SHORT_MARK, Cell, Group, Line, Section, Table
+from charge.report.wording import list_labels
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=12mm]{geometry}
@@ -107,7 +108,7 @@ def _caption(table: Table, groups: list[tuple[Section, Group]]) -> Iterator[str]
         yield f"{SHORT_MARK} marks a mean over only some of the row's results."
     methods = {line.label: line.row.runs[0].result.method for line in lines if line.row and line.row.runs}
     if ours := [label for label, method in methods.items() if method and method.reimplementation]:
-        yield f"Re-implementations, not their authors' code: {', '.join(ours)}."
+        yield f"Re-implementations, not their authors' code: {list_labels(ours)}."
 
 
 def _markdown(table: Table) -> str:

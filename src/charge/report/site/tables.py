@@ -10,7 +10,7 @@ from charge.report.site.grouping import grouped
 from charge.report.site.paper import SOURCE, quoted
 from charge.report.site.standings import Block, Row
 from charge.report.site.verdicts import Verdict, verdicts
-from charge.report.wording import count, describe_sizes, remarks_on
+from charge.report.wording import count, describe_sizes, list_labels, remarks_on
 
 SHORT_MARK = "‡"
 LEGEND = (
@@ -141,7 +141,7 @@ def notes_of(blocks: Iterable[Block]) -> list[str]:
         for row in block.rows:
             for remark in _remarks(block, row):
                 concerned.setdefault(remark, {})[row.label] = None
-    return [f"{', '.join(labels)}: {remark}" for remark, labels in concerned.items()]
+    return [f"{list_labels(labels)}: {remark}" for remark, labels in concerned.items()]
 
 
 def _remarks(block: Block, row: Row) -> Iterator[str]:
@@ -196,7 +196,7 @@ def _difference(block: Block, main: Block) -> str:
         return "another image size"
     if own.result.coverage.complete != other.result.coverage.complete:
         return "partial coverage"
-    return "other views"
+    return "other views, or another scene of the same name"
 
 
 def _line(block: Block, row: Row) -> Line:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from charge.metrics.confidence import CONFIDENCE, half_width, welch_half_width
 from charge.report.columns import Column
 from charge.report.site.standings import Block, Mean
+from charge.report.wording import list_labels
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,9 @@ def _verdict(block: Block, column: Column) -> Verdict:
     lead += f" ± {column.text(widths[0])}{unit} ({CONFIDENCE:.0%}, {basis})"
     tests = list(zip(rivals, margins, widths, strict=True))
     if close := [rival.label for rival, margin, width in tests if width is not None and margin <= width]:
-        return Verdict(column, "noise", f"{lead}. Its margin over {', '.join(close)} is within noise.")
+        return Verdict(column, "noise", f"{lead}. Its margin over {list_labels(close)} is within noise.")
     if lone := [rival.label for rival, _, width in tests if width is None]:
-        return Verdict(column, "untested", f"{lead}. One seed of {', '.join(lone)} is too few to test.")
+        return Verdict(column, "untested", f"{lead}. One seed of {list_labels(lone)} is too few to test.")
     return Verdict(column, "clear", f"{lead}. The margin is more than noise.")
 
 
