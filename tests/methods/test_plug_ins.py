@@ -199,12 +199,20 @@ def test_a_method_may_change_the_working_directory(tiny_scene, tmp_path, monkeyp
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux reports it")
 def test_a_runs_peak_of_memory_is_its_own(tiny_scene, tmp_path):
-    hungry = type("Hungry", (Learning,), {"fit": lambda self, train: np.ones(300_000_000, np.uint8)})
-    first, second = (
-        charge.run(method, tiny_scene, "dense", tmp_path / method.__name__, metrics="psnr").method
-        for method in (hungry, Learning)
-    )
-    assert first.peak_memory_mb - second.peak_memory_mb > 200
+    class Hungry(Learning):
+        def __init__(self):
+            self.weights = np.ones(50_000_000, np.uint8)
+
+        def fit(self, train):
+            np.ones(100_000_000, np.uint8)
+
+    peaks_mb = [
+        charge.run(
+            method, tiny_scene, "dense", tmp_path / method.__name__, metrics="psnr"
+        ).method.peak_memory_mb
+        for method in (Hungry, Learning)
+    ]
+    assert peaks_mb == pytest.approx([150, 0], abs=20)
 
 
 @pytest.mark.parametrize(("used", "device"), [(0, "cpu"), (1, "card 1")])

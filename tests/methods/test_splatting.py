@@ -16,6 +16,7 @@ from tiny_scene import edit_transforms
 import charge
 from charge import ChargeError
 from charge.methods.registry import find_method
+from charge.methods.settings import resolve_settings
 from charge.metrics.image import to_uint8
 from charge.splat import device as devices
 from charge.splat import trainer
@@ -117,28 +118,33 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(method, scene, tmp_path, mon
 
 
 def test_a_killed_command_resumes_without_finding_its_points_again(still_scene, tmp_path):
-    def command(out):
-        options = [
-            "--task",
-            "dense",
-            "--metrics",
-            "psnr",
-            "--device",
-            "cpu",
-            "--set",
-            "steps=700",
-            "--out",
-            out,
-        ]
-        return [sys.executable, "-m", "charge", "run", "3dgs", still_scene, *options]
-
-    subprocess.run(command(tmp_path / "whole"), check=True)
-    with subprocess.Popen(command(tmp_path / "killed")) as process:
+    options = ["--task", "dense", "--metrics", "psnr", "--device", "cpu", "--set", "steps=700"]
+    command = [
+        sys.executable,
+        "-m",
+        "charge",
+        "run",
+        "3dgs",
+        still_scene,
+        *options,
+        "--out",
+        tmp_path / "killed",
+    ]
+    charge.run(
+        "3dgs",
+        still_scene,
+        "dense",
+        tmp_path / "whole",
+        settings={"steps": 700},
+        metrics="psnr",
+        device="cpu",
+    )
+    with subprocess.Popen(command) as process:
         while process.poll() is None and not list(tmp_path.glob("killed/checkpoint/*.safetensors")):
             time.sleep(0.01)
         time.sleep(0.3)
         process.kill()
-    again = subprocess.run(command(tmp_path / "killed"), check=True, capture_output=True, text=True)
+    again = subprocess.run(command, check=True, capture_output=True, text=True)
     assert "resuming after step" in again.stderr
     assert stored(tmp_path / "killed") == stored(tmp_path / "whole")
 
@@ -211,10 +217,13 @@ def test_a_still_scene_is_learnt(still_scene, tmp_path, device):
 
 
 @pytest.mark.parametrize("method", ["4dgs", "stg", "ex4dgs", "spark"])
-def test_motion_is_learnt(method, moving_scene, tmp_path, device):
+def test_motion_is_learnt(method, moving_scene, tmp_path_factory, device):
     def dynamic_psnr(name):
+        out = (
+            tmp_path_factory.getbasetemp() / f"motion-{name}-{device}"
+        )  # so that the control is trained once
         options = {"settings": {"steps": 1000}, "metrics": "psnr", "device": device}
-        return charge.run(name, moving_scene, "dense", tmp_path / name, **options).summary["psnr_d"]
+        return charge.run(name, moving_scene, "dense", out, **options).summary["psnr_d"]
 
     assert dynamic_psnr(method) > dynamic_psnr("3dgs") + 3
 
@@ -315,8 +324,6 @@ def test_a_gpu_without_gsplat_is_reported_before_any_image_is_read(still_scene, 
 
 
 def test_the_paper_preset_of_4dgs_depends_on_the_setup():
-    from charge.methods.settings import resolve_settings
-
     dense, mono = (
         resolve_settings(find_method("4dgs"), "paper", task, {}, 0) for task in ("dense", "mono-spline-fast")
     )
@@ -328,12 +335,8 @@ def test_the_commands_film_and_export_a_run(trained, tmp_path):
     def command(*arguments):
         return subprocess.run([sys.executable, "-m", "charge", *arguments], capture_output=True, text=True)
 
-    assert (
-        command(
-            "video", trained, "--out", tmp_path / "a b.mp4", "--seconds", "0.2", "--frame", "3"
-        ).returncode
-        == 0
-    )
+    filmed = command("video", trained, "--out", tmp_path / "a b.mp4", "--seconds", "0.2", "--frame", "3")
+    assert filmed.returncode == 0
     assert (tmp_path / "a b.mp4").read_bytes()[4:8] == b"ftyp"
     assert command("ply", trained, "--out", tmp_path / "a.ply", "--frame", "3.5").returncode == 0
     expected = charge.load_run(trained, device="cpu").method.gaussians(3.5 / 96)

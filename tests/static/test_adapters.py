@@ -84,7 +84,7 @@ def test_the_truth_in_a_models_own_conventions_is_perfect(tmp_path, name):
         assert (summary["auc_5"], summary["delta_1_25"]) == (1, 1) and summary["abs_rel"] < 1e-5
         views = [value for key, value in summary.items() if key.startswith("nvs")]
         assert len(views) == 2 * (name in TERMS) and all(psnr > 65 for psnr in views)
-        assert "Licence" in result.notes[-1] and result.method.peak_memory_mb > 100
+        assert "Licence" in result.notes[-1] and 0 < result.method.peak_memory_mb < 200
     assert (Path(settings["weights"]) / "loads").read_text() == "x"
     stored = np.load(tmp_path / "run/dense/predictions/frame_0007.npz")
     if name != "pi3":

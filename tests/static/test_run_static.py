@@ -159,18 +159,8 @@ def test_a_video_is_no_static_task(video_scene, tmp_path):
 def test_the_manuals_model_runs(scene, tmp_path):
     manual = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
     (tmp_path / "flat.py").write_text(re.search(r"```python\n(# flat.py.*?)```", manual, re.DOTALL)[1])
-    command = [
-        sys.executable,
-        "-m",
-        "charge",
-        "run-static",
-        "flat:Flat",
-        "scene",
-        "--task",
-        "dense",
-        "--out",
-        "run",
-    ]
+    options = ["--task", "dense", "--out", "run"]
+    command = [sys.executable, "-m", "charge", "run-static", "flat:Flat", "scene", *options]
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert "AbsRel" in printed and "PSNR" not in printed
 
@@ -186,15 +176,11 @@ def test_colmap_recovers_a_scene_and_goes_on_without_a_blank_camera(tmp_path, mo
     result = charge.run_static(
         "colmap", task.scene, "dense", tmp_path / "run", settings=settings, metrics="psnr"
     )
-    print(result.summary, result.failures)
     assert result.failures["unrecovered_cameras"] == 1 and 0.55 < result.summary["auc_30"] <= 10 / 15
     assert result.summary["delta_1_25"] > 0.5 and result.summary["nvs_targets_psnr"] > 17
 
 
 def test_colmap_that_recovers_nothing_scores_the_worst(tiny_scene, tmp_path):
     result = charge.run_static("colmap", tiny_scene, "dense", tmp_path / "run", metrics="psnr")
-    assert (result.summary["auc_30"], result.summary["abs_rel"], result.failures["failed_alignments"]) == (
-        0,
-        1,
-        2,
-    )
+    assert (result.summary["auc_30"], result.summary["abs_rel"]) == (0, 1)
+    assert result.failures["failed_alignments"] == 2

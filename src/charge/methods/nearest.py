@@ -21,11 +21,13 @@ class Nearest:
 
     def fit(self, train: Sequence[View]) -> None:
         self._train = train
-        self._times_s = np.array([view.time for view in train])
+        self._times_s, instants = np.unique([view.time for view in train], return_inverse=True)
+        self._rows_at = np.split(np.argsort(instants, kind="stable"), np.bincount(instants).cumsum()[:-1])
         self._world_from_camera = np.array([view.camera.world_from_camera for view in train])
 
     def render(self, camera: Camera, time: float) -> np.ndarray:
-        rows = np.flatnonzero(_least(np.abs(self._times_s - time)))
+        closest = np.flatnonzero(_least(np.abs(self._times_s - time)))
+        rows = np.sort(np.concatenate([self._rows_at[instant] for instant in closest]))
         for column in (3, 2):  # the position, and the optical axis
             offsets = self._world_from_camera[rows, :3, column] - camera.world_from_camera[:3, column]
             rows = rows[_least(np.linalg.norm(offsets, axis=1))]

@@ -1,7 +1,6 @@
 """This process's memory: its peak, and the C library's allocator."""
 
 import ctypes
-import gc
 import platform
 import re
 import sys
@@ -13,21 +12,26 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them
 
 
 def peak_memory_mb() -> float | None:
-    """The highest resident size since `forget_peak_memory`. Only Linux can tell that from an earlier peak."""
-    if sys.platform != "linux":
-        return None
-    # Not `ru_maxrss`, which starts at the size of the parent process.
-    found = re.search(rb"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_bytes())
-    return round(int(found[1]) * 1024 / 1e6, 1) if found else None
+    """The highest resident size since the process, or the latest `MemoryMeter`, began. Only on Linux."""
+    return _status_mb("VmHWM")  # Not `ru_maxrss`, which starts at the size of the parent process.
 
 
-def forget_peak_memory() -> None:
-    """Give back what earlier work left behind, and measure the peak from here."""
-    gc.collect()
-    if libc := _glibc():
-        libc.malloc_trim(0)
-    with suppress(OSError):
-        Path("/proc/self/clear_refs").write_text("5")
+class MemoryMeter:
+    """What the work from here on adds to the process, whatever that has loaded or done before."""
+
+    def __init__(self) -> None:
+        _give_back_freed_memory()  # or the work would use that without growing
+        with suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        self._start_mb = _status_mb("VmRSS") or 0.0
+
+    def held_mb(self) -> float:
+        _give_back_freed_memory()
+        return max((_status_mb("VmRSS") or 0.0) - self._start_mb, 0.0)
+
+    def peak_mb(self) -> float | None:
+        peak_mb = peak_memory_mb()
+        return peak_mb and max(peak_mb - self._start_mb, 0.0)
 
 
 @cache
@@ -36,6 +40,18 @@ def reuse_freed_memory() -> None:
     if libc := _glibc():
         libc.mallopt(_TRIM_THRESHOLD, 256 << 20)
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+
+
+def _give_back_freed_memory() -> None:
+    if libc := _glibc():
+        libc.malloc_trim(0)
+
+
+def _status_mb(field: str) -> float | None:
+    if sys.platform != "linux":
+        return None
+    found = re.search(rf"{field}:\s*(\d+) kB".encode(), Path("/proc/self/status").read_bytes())
+    return round(int(found[1]) * 1024 / 1e6, 1) if found else None
 
 
 def _glibc() -> ctypes.CDLL | None:

@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from time import monotonic
-from typing import Any
 
 import numpy as np
 
@@ -15,25 +14,27 @@ from charge.data.scene import Task
 from charge.errors import ChargeError
 from charge.methods.guard import Guard
 from charge.methods.interface import Checkpointing, Resumable, load_model
+from charge.methods.making import Made
 from charge.methods.seeds import seed_generators
 from charge.runtime.parallel import map_threaded
 from charge.runtime.progress import notify, progress
 from charge.scoring.renders import call_renderer, conform_depth
-from charge.workflows.run_folder import RunFolder
+from charge.workflows.run_folder import RunFolder, Usage
 
 _SAVE_EVERY_S = 5.0
 _LOADED_TOLERANCE_LEVELS = 0.5  # on average, since another device rounds some pixels the other way
 
 
 class Fitting:
-    def __init__(self, model: Any, task: Task, folder: RunFolder, guard: Guard, with_depth: bool) -> None:
-        self._model, self._task, self._folder, self._guard = model, task, folder, guard
+    def __init__(self, made: Made, task: Task, folder: RunFolder, guard: Guard, with_depth: bool) -> None:
+        self._model, self._task, self._folder, self._guard = made.model, task, folder, guard
         self._method = folder.record.method
         self._train = task.train.for_method(self._method.side_inputs)
         self._modalities = ("rgb", "depth") if with_depth else ("rgb",)
         self._paths = [folder.renders / view.name for view in task.test]
         self.missing = self._find_missing()
-        self._is_saved = isinstance(model, Resumable) and folder.model.is_dir()
+        self._is_saved = isinstance(made.model, Resumable) and folder.model.is_dir()
+        self._usage = Usage(folder, made.held_mb)
 
     def expected_s(self) -> float | None:
         """How long fitting should take, if the method can tell."""
@@ -55,7 +56,7 @@ class Fitting:
         try:
             self._render_missing()
         finally:
-            self._folder.save_record()
+            self._usage.save()
 
     def _find_missing(self) -> list[tuple[int, str]]:
         """Each is a test view's row, and a modality."""
@@ -72,11 +73,11 @@ class Fitting:
 
         def record_progress() -> None:
             self._method.fit_s = monotonic() - started
-            folder.save_record()
+            self._usage.save()
 
         with self._guard.test_files_hidden():
             if isinstance(self._model, Checkpointing):
-                folder.save_record()
+                self._usage.save()
                 self._model.checkpoint_to(folder.checkpoint, record_progress)
             self._model.fit(self._train)
         record_progress()
@@ -142,7 +143,7 @@ class Fitting:
                 if modality == "rgb":
                     self._method.render_s += monotonic() - started
                 if monotonic() - saved > _SAVE_EVERY_S:  # so that a killed run's time still counts
-                    self._folder.save_record()
+                    self._usage.save()
                     saved = monotonic()
                 yield self._paths[row], modality, array
 

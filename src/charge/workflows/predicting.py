@@ -3,32 +3,31 @@
 from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
-from typing import Any
 
 from charge.data.predictions import InstantFiles, Prediction, checked, is_whole_npz, write_prediction
 from charge.data.splats import Splats, is_whole_ply, write_splats
 from charge.data.view import View
 from charge.errors import ChargeError
 from charge.methods.guard import Guard
+from charge.methods.making import Made
 from charge.methods.seeds import seed_generators
-from charge.runtime.memory import forget_peak_memory
 from charge.runtime.parallel import map_threaded
 from charge.runtime.progress import notify, progress
 from charge.scoring.renders import as_array
 from charge.scoring.static.instants import Instant
-from charge.workflows.run_folder import RunFolder
+from charge.workflows.run_folder import RunFolder, Usage
 
 
 class Predicting:
-    def __init__(self, model: Any, instants: list[Instant], folder: RunFolder) -> None:
-        self.model, self.folder, self._instants = model, folder, instants
-        self._method = folder.record.method
+    def __init__(self, made: Made, instants: list[Instant], folder: RunFolder) -> None:
+        self.model, self.folder, self._instants = made.model, folder, instants
+        self._method, self._held_mb = folder.record.method, made.held_mb
 
     def first_passes(self, guard: Guard) -> None:
         missing = [instant for instant in self._instants if not self._has_first_pass(instant)]
         count, task = len(self._instants), self.folder.record.task
         notify(f"Running {self._method.name} on {task}: {len(missing)} of {count} instants are left")
-        forget_peak_memory()
+        usage = Usage(self.folder, self._held_mb)
         with progress("Predicting", len(missing)) as advance:
             for instant in missing:
                 files = self._files(instant)
@@ -38,7 +37,7 @@ class Predicting:
                 with guard.test_files_hidden():
                     prediction, seconds = self._predict(self.model.predict, instant.sources)
                 self._method.fit_s += seconds
-                self._save_record()
+                self._save(usage)
                 if prediction.gaussians is not None:
                     write_splats(files.gaussians, prediction.gaussians)
                 write_prediction(files.cameras, instant.names(), prediction)
@@ -49,12 +48,12 @@ class Predicting:
             each for each in self._with_gaussians() if not is_whole_npz(self._files(each).with_targets)
         ]
         predict = getattr(self.model, "predict_cameras", self.model.predict)
-        forget_peak_memory()
+        usage = Usage(self.folder, self._held_mb)
         with progress("Predicting with the test images", len(missing)) as advance:
             for instant in missing:
                 prediction, seconds = self._predict(predict, instant.sources + instant.targets)
                 self._method.render_s += seconds
-                self._save_record()
+                self._save(usage)
                 path = self._files(instant).with_targets
                 write_prediction(path, instant.names(with_targets=True), replace(prediction, depth=None))
                 advance()
@@ -86,11 +85,10 @@ class Predicting:
         source = f"The prediction of {self._method.name} for frame {views[0].frame}"
         return _as_stored(found, len(views), self.folder.record.downscale, source), seconds
 
-    def _save_record(self) -> None:
-        if usage := getattr(self.model, "worker_usage", None):  # of a model in a process of its own
-            self._method.device, peak_mb = usage
-            self.folder.note_memory(peak_mb)
-        self.folder.save_record()
+    def _save(self, usage: Usage) -> None:
+        # A model in a process of its own says what that has used.
+        self._method.device, worker_mb = getattr(self.model, "worker_usage", (self._method.device, None))
+        usage.save(worker_mb)
 
 
 def _as_stored(found: object, count: int, factor: int, source: str) -> Prediction:

@@ -1,5 +1,6 @@
 """Fit a method, render the test views and score them. Running it again resumes."""
 
+import gc
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,17 +12,18 @@ from charge.data.scene import Scene, Task
 from charge.errors import ChargeError
 from charge.methods.finding import name_of
 from charge.methods.guard import Guard
+from charge.methods.making import make
 from charge.methods.registry import find_method
-from charge.methods.seeds import seed_generators
 from charge.methods.settings import SIDE_INPUTS, as_json, resolve_settings
 from charge.methods.source_code import code_digest
-from charge.runtime.memory import forget_peak_memory
 from charge.runtime.progress import describe_duration, notify
 from charge.scoring.protocol import METRICS, Settings, parse_names
 from charge.scoring.scorer import Scorer
 from charge.workflows.fitting import Fitting
 from charge.workflows.run_folder import anchored, opened_run
 from charge.workflows.run_record import RunRecord, size_mb
+
+_WORTH_COLLECTING_S = 2.0  # A quicker fit leaves little, and a search for cycles takes 0.2 s.
 
 
 def run(
@@ -47,7 +49,6 @@ def run(
 
     `keep_model` goes on with the saved model or checkpoint although a plug-in's code has changed.
     """
-    forget_peak_memory()
     root, weights = Path(out).absolute(), lpips_weights and Path(lpips_weights).absolute()
     scoring, views = Settings.checked(metrics, ssim, lpips), anchored(scene).task(task, frames, downscale)
     if not views.train:
@@ -68,17 +69,16 @@ def run(
     )
     # Made before any image is read, since that is when a method refuses its settings or its device.
     guard = Guard(views.test)
-    seed_generators(seed)
-    with guard.test_files_hidden():
-        model = kind(**arguments)
+    made = make(kind, arguments, seed, guard)
     scorer = Scorer(views, scoring, weights, device)
     scoring_s = scorer.expected_s()
     with opened_run(root, RunRecord.of_method(described, views), keep_model) as folder:
-        fitting = Fitting(model, views, folder, guard, with_depth)
+        fitting = Fitting(made, views, folder, guard, with_depth)
         notify(_forecast(name, views, fitting, scoring_s))
-        del model  # From here only `fitting` holds it, so that scoring can have its memory.
         fitting.finish()
-        del fitting
+        del made, fitting  # so that scoring, and any later run, can have the model's memory
+        if folder.record.method.fit_s > _WORTH_COLLECTING_S:
+            gc.collect()
         result = scorer.score(folder.renders, lpips_cache=folder.lpips_cache)
         result.method = folder.record.method
         result.method.model_size_mb = size_mb(folder.model.rglob("*"))

@@ -11,7 +11,7 @@ from pathlib import Path
 from charge.data.files import locked, write_json
 from charge.data.scene import Scene, open_scene
 from charge.errors import OtherSettingsError
-from charge.runtime.memory import peak_memory_mb
+from charge.runtime.memory import MemoryMeter
 from charge.runtime.progress import notify
 from charge.workflows.run_record import MODEL_NAME, RECORD_NAME, RunRecord, read_record
 
@@ -36,7 +36,6 @@ class RunFolder:
         self.model, self.checkpoint = root / MODEL_NAME, root / "checkpoint"
         self.renders, self.predictions = root / "renders", root / "predictions"
         self.result, self.lpips_cache = root / "result.json", root / ".lpips-cache"
-        self._cuda_allocations = _cuda_allocations()
 
     def resume(self, keep_model: bool) -> None:
         """Take up the earlier record if it is of the same run, and refuse a folder that is another's."""
@@ -67,33 +66,42 @@ class RunFolder:
                     f"{self._remedy}; if its fitting is the same, add --keep-model."
                 )
             self.record.method.fit_s = earlier.method.fit_s
-            self.note_memory(earlier.method.peak_memory_mb)
+            self.record.method.peak_memory_mb = earlier.method.peak_memory_mb
         elif self.result.exists():
             raise OtherSettingsError(f"{changed} since it made {self.result}. {self._remedy}.")
         self.result.unlink(missing_ok=True)
         for path in _existing(self.renders, self.predictions):
             notify(f"{changed}, so {path} is made again")
             shutil.rmtree(path)
+        self.save_record()
+
+    def save_record(self) -> None:
         write_json(self.root / RECORD_NAME, self.record)
 
     @property
     def _remedy(self) -> str:
         return f"Choose another --out, or delete {self.root} to start again"
 
-    def save_record(self) -> None:
-        """With what the method has used so far."""
-        method = self.record.method
-        method.fit_s, method.render_s = round(method.fit_s, 3), round(method.render_s, 3)
-        self.note_memory(peak_memory_mb())
-        # That CUDA has been started says nothing: LPIPS or an earlier run may have done it.
-        for index, count in _cuda_allocations().items():
-            if count > self._cuda_allocations.get(index, 0):
-                method.device = sys.modules["torch"].cuda.get_device_name(index)
-        write_json(self.root / RECORD_NAME, self.record)
 
-    def note_memory(self, peak_mb: float | None) -> None:
-        method = self.record.method
-        method.peak_memory_mb = max(filter(None, (method.peak_memory_mb, peak_mb)), default=None)
+class Usage:
+    """Records the device and the memory that a method uses from here on. It already holds `held_mb`."""
+
+    def __init__(self, folder: RunFolder, held_mb: float) -> None:
+        self._folder, self._held_mb = folder, held_mb
+        self._memory, self._cuda_allocations = MemoryMeter(), _cuda_allocations()
+
+    def save(self, elsewhere_mb: float | None = None) -> None:
+        """`elsewhere_mb` is the peak of a process that works for the method."""
+        method = self._folder.record.method
+        method.fit_s, method.render_s = round(method.fit_s, 3), round(method.render_s, 3)
+        if (peak_mb := self._memory.peak_mb()) is not None:
+            total_mb = round(self._held_mb + peak_mb + (elsewhere_mb or 0), 1)
+            method.peak_memory_mb = max(method.peak_memory_mb or 0, total_mb)
+        # That CUDA has been started says nothing: LPIPS or an earlier run may have done it.
+        for card, count in _cuda_allocations().items():
+            if count > self._cuda_allocations.get(card, 0):
+                method.device = sys.modules["torch"].cuda.get_device_name(card)
+        self._folder.save_record()
 
 
 def _existing(*paths: Path) -> list[Path]:

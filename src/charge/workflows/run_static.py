@@ -12,7 +12,7 @@ from charge.data.scene import Scene
 from charge.data.static_results import StaticResult
 from charge.methods.finding import name_of
 from charge.methods.guard import Guard
-from charge.methods.seeds import seed_generators
+from charge.methods.making import make
 from charge.methods.settings import as_json, resolve_settings
 from charge.methods.source_code import code_digest
 from charge.methods.static.registry import find_model
@@ -64,11 +64,9 @@ def run_static(  # type: ignore[misc]
             arguments = resolve_settings(kind, preset, views.kind, settings or {}, seed, device)
             recorded = as_json(arguments)
             if (key := repr(recorded)) not in instances:
-                seed_generators(seed)
-                with guard.test_files_hidden():
-                    instances[key] = kind(**arguments)
-                stack.callback(getattr(instances[key], "close", lambda: None))
-            recorded |= as_json(getattr(instances[key], "identity", {}))
+                instances[key] = make(kind, arguments, seed, guard)
+                stack.callback(getattr(instances[key].model, "close", lambda: None))
+            recorded |= as_json(getattr(instances[key].model, "identity", {}))
             method = MethodRun(
                 name=name_of(model), preset=preset, settings=recorded, seed=seed, side_inputs=[], code=code
             )

@@ -10,6 +10,7 @@ from charge.data.view import View
 from charge.errors import ChargeError
 from charge.methods.mosca.model import ScaffoldModel
 from charge.methods.mosca.pretrained import DepthNetwork, Tracker
+from charge.methods.mosca.priors import VideoMatcher
 from charge.methods.splatting import QUICK_MONO, Splatting
 from charge.splat.model import Model
 from charge.splat.settings import Count, Degree, Rate, Share, Step, Weight
@@ -79,6 +80,15 @@ class Mosca(Splatting):
             "densify_every": 100,
         },
     }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._matcher: VideoMatcher | None = None
+
+    def matcher_of(self, views: Sequence[View]) -> VideoMatcher:
+        if self._matcher is None or self._matcher.views is not views:
+            self._matcher = VideoMatcher(views, self.initial_points, self.seed)
+        return self._matcher
 
     def networks(self) -> tuple[Tracker | None, DepthNetwork | None]:
         if self.priors == "classical":

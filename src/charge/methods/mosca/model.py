@@ -18,15 +18,14 @@ from charge.splat import rotations
 from charge.splat.frames import Frame, Frames
 from charge.splat.gaussians import Gaussians
 from charge.splat.initial.depth_maps import Picture
-from charge.splat.initial.matching import Matcher
-from charge.splat.initial.points import Points
+from charge.splat.initial.points import Points, initial_points
 from charge.splat.model import Drawn, Model, Rates, activated
 from charge.splat.parameters import Cloud, Parameters
 from charge.splat.rasteriser import rasterise
 from charge.splat.settings import decayed
 
 if TYPE_CHECKING:
-    from charge.methods.mosca.method import Mosca  # noqa: F401
+    from charge.methods.mosca.method import Mosca
 
 _MIN_TRACKS = 10
 _GEOMETRY_SHIFTS, _PHOTOMETRIC_SHIFTS = (2, 8, 16), (1, 3, 6)
@@ -42,11 +41,18 @@ class ScaffoldModel(Model["Mosca"]):
     def dynamic(self) -> Cloud:
         return self.clouds[1]
 
+    @classmethod
+    def find_points(cls, views: Sequence[View], settings: "Mosca") -> Points:
+        instants_s = cls.instants_to_match(sorted({view.time for view in views}), settings)
+        return initial_points(
+            views, settings.initial_points, instants_s, settings.seed, settings.matcher_of(views)
+        )
+
     def initialise(self, points: Points, views: Sequence[View]) -> None:
         s, still = self.settings, points.select(~points.changing)
         super().initialise(still, views)
         pictures = [Picture.of(view, s.prior_pixels) for view in views]
-        matched = Matcher(views, s.initial_points, s.seed).video()
+        matched = s.matcher_of(views).video()
         priors = find_priors(
             pictures, still.positions[still.is_seen], matched, s.tracks, self.rng("queries"), *s.networks()
         )

@@ -8,6 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from charge.data.modalities import downscale
+from charge.data.view import View
 from charge.errors import ChargeError
 from charge.geometry.camera import Camera
 from charge.methods.mosca.tracks import (
@@ -20,6 +21,7 @@ from charge.methods.mosca.tracks import (
 )
 from charge.metrics.sampling import nearest
 from charge.splat.initial.depth_maps import DepthMap, Picture
+from charge.splat.initial.matching import Matcher
 from charge.splat.initial.movers import Stage
 
 Tracking = Callable[[Sequence[np.ndarray], np.ndarray], Tracks]  # from images and queries
@@ -37,6 +39,19 @@ class Priors:
     moving: np.ndarray  # (T, H, W)
     inverse_depth: np.ndarray  # (T, H, W)
     is_depth_measured: bool  # and not placed by the geometric prior
+
+
+class VideoMatcher(Matcher):
+    """The initial points and the priors both need the video's matches, which are found once."""
+
+    def __init__(self, views: Sequence[View], pixels: int, seed: int) -> None:
+        super().__init__(views, pixels, seed)
+        self.views = views
+        self._matched: tuple[list[DepthMap], Stage] | None = None
+
+    def video(self) -> tuple[list[DepthMap], Stage]:
+        self._matched = self._matched or super().video()
+        return self._matched
 
 
 def find_priors(

@@ -27,6 +27,7 @@ class Session:
     def __init__(self, name: str) -> None:
         self._network = NETWORKS[name]()
         self._model: Any = None
+        self._libraries_mb = _take_peak_mb()
         defined_in = Path(sys.modules[self._network.kind.__module__].__file__ or "").resolve()
         if Path.cwd().resolve() not in defined_in.parents:
             raise Failure(
@@ -60,7 +61,7 @@ class Session:
             name: t.float().cpu().numpy() for name, t in (cameras if cameras_only else cameras | rest).items()
         }
         np.savez(out, size=[images.shape[-1], images.shape[-2]], **arrays)
-        return {"peak_memory_mb": _peak_memory_mb()}
+        return {"peak_memory_mb": max(_take_peak_mb() - self._libraries_mb, 0)}
 
 
 def _weights_folder(weights: str) -> Path:
@@ -95,11 +96,11 @@ def _require_loaded(model: Any, path: Path) -> None:
         raise Failure("weights", f"{path} lacks {share:.0%} of this network's parameters, so it is another's")
 
 
-def _peak_memory_mb() -> "float | None":
+def _take_peak_mb() -> float:
     """Since the last call, so that a task with few views does not inherit the peak of one with many."""
     if sys.platform != "linux":
-        return None
+        return 0
     found = re.search(rb"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_bytes())
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
-    return round(int(found[1]) * 1024 / 1e6, 1) if found else None
+    return int(found[1]) * 1024 / 1e6 if found else 0
