@@ -119,7 +119,7 @@ def test_floats_are_not_rounded(build):
     truth, render = image_pair(32, 40)
     truth, render = truth * 0.9, truth * 0.9 + np.sign(render - truth.astype(float)) * 0.4
     expected = reference("vgg", truth, render)
-    assert build().of_floats(truth.clip(0) / 255, render / 255) == pytest.approx(expected, rel=1e-2)
+    assert build().of_floats(truth / 255, [render / 255]) == pytest.approx([expected], rel=1e-2)
 
 
 def test_flat_images_match_the_reference(build):

@@ -203,9 +203,12 @@ def test_a_partly_rendered_scene_states_its_coverage(tiny_scene, tiny_renders):
 
 def test_lpips_values_outlive_a_kill_but_not_a_change(tmp_path):
     path = tmp_path / "cache"
-    assert CachedLpips(lambda *_: 0.25, "vgg", path)(RENDER, RENDER) == 0.25
+
+    def cached(value, network="vgg"):
+        return CachedLpips(lambda _, renders: [value] * len(renders), network, path)
+
+    assert cached(0.25)(RENDER, [RENDER]) == [0.25]
     path.write_bytes(path.read_bytes() + b"torn")
-    again = CachedLpips(lambda *_: 0.5, "vgg", path)
-    assert (again(RENDER, RENDER), again(RENDER, RENDER + 1)) == (0.25, 0.5)
-    assert CachedLpips(lambda *_: 0.75, "vgg", path)(RENDER, RENDER + 1) == 0.5
-    assert CachedLpips(lambda *_: 0.75, "alex", path)(RENDER, RENDER) == 0.75
+    assert cached(0.5)(RENDER, [RENDER + 1, RENDER]) == [0.5, 0.25]
+    assert cached(0.75)(RENDER, [RENDER + 1]) == [0.5]
+    assert cached(0.75, "alex")(RENDER, [RENDER]) == [0.75]

@@ -1,12 +1,13 @@
 """Comparing renders with their true images, on all cores, holding only a few at a time."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 import numpy as np
 
 from charge.data.scene import Task
 from charge.metrics.image import compare_images, mask_box, masked_psnr
+from charge.metrics.lpips import Distances
 from charge.runtime.parallel import map_threaded
 from charge.scoring.extras import EXTRAS, measure_of
 from charge.scoring.keys import MASK_KEYS
@@ -14,7 +15,6 @@ from charge.scoring.pairs import Pair
 from charge.scoring.protocol import Settings
 from charge.scoring.render_sources import RenderSource
 
-Distances = Callable[[np.ndarray, Sequence[np.ndarray]], list[float]]  # from the truth to each render
 Scores = dict[str, float | None]
 
 

@@ -10,11 +10,11 @@ from typing import Any, overload
 from charge.data.results import Protocol, Result
 from charge.data.scene import Task
 from charge.errors import ChargeError
-from charge.metrics.lpips import Lpips
+from charge.metrics.lpips import Distances, Lpips
 from charge.runtime.memory import peak_memory_mb
 from charge.runtime.parallel import usable_cores
 from charge.runtime.progress import describe_duration, notify, progress
-from charge.scoring.comparison import Comparison, Distances
+from charge.scoring.comparison import Comparison
 from charge.scoring.cost import scoring_s
 from charge.scoring.keys import available_keys
 from charge.scoring.lpips_cache import CachedLpips
@@ -186,7 +186,6 @@ class Scorer:
 
 
 def _distances(lpips: Lpips | None, cache_path: Path | None) -> Distances | None:
-    if lpips is None or cache_path is None:
-        return lpips.of_each if lpips else None
-    cached = CachedLpips(lpips, str(lpips.description), cache_path)
-    return lambda truth, renders: [cached(truth, render) for render in renders]
+    if lpips is None:
+        return None
+    return CachedLpips(lpips.of_each, str(lpips.description), cache_path) if cache_path else lpips.of_each

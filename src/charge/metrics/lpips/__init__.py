@@ -1,6 +1,6 @@
 """LPIPS v0.1 (Zhang et al., "The Unreasonable Effectiveness of Deep Features as a Perceptual Metric")."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +13,8 @@ from charge.metrics.lpips.weights import VGG16, Network, load_network
 if TYPE_CHECKING:
     from charge.metrics.lpips.on_cpu import CpuVgg
     from charge.metrics.lpips.on_torch import TorchNetwork
+
+Distances = Callable[[np.ndarray, Sequence[np.ndarray]], list[float]]  # from the truth to each render
 
 
 class Lpips:
@@ -38,10 +40,11 @@ class Lpips:
             require_image_pair(truth, render, "LPIPS", self._min_side_px)
         return self._runner.distances(np.array([truth, *renders], order="C"))
 
-    def of_floats(self, truth: np.ndarray, render: np.ndarray) -> float:
-        """For images from 0 to 1, which are not rounded."""
-        require_image_pair(to_uint8(truth), to_uint8(render), "LPIPS", self._min_side_px)
-        return self._runner.distances(np.array([truth, render], np.float32, order="C") * 255)[0]
+    def of_floats(self, truth: np.ndarray, renders: Sequence[np.ndarray]) -> list[float]:
+        """As `of_each`, for images from 0 to 1, which are not rounded."""
+        for render in renders:
+            require_image_pair(to_uint8(truth), to_uint8(render), "LPIPS", self._min_side_px)
+        return self._runner.distances(np.array([truth, *renders], np.float32, order="C") * 255)
 
 
 def _best_device() -> str:

@@ -1,7 +1,7 @@
 """Drawing predicted Gaussians from the test cameras, and comparing those images with the truth."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from charge.errors import ChargeError
 from charge.geometry.camera import Camera
 from charge.metrics.float_image import compare_float_images
 from charge.metrics.image import compare_images, to_uint8
-from charge.metrics.lpips import Lpips
+from charge.metrics.lpips import Distances, Lpips
 from charge.scoring.lpips_cache import CachedLpips
 from charge.scoring.static.depth import resampled
 from charge.scoring.static.rules import Rules
@@ -30,12 +30,12 @@ class NovelViews:
         self._rules, self._metrics = rules, metrics
         self.device = choose_device(device or "auto")
         self.lpips = Lpips(rules.lpips, lpips_weights, str(self.device)) if "lpips" in metrics else None
-        self._distance: Callable[[np.ndarray, np.ndarray], float] | None = None
+        self._distance: Distances | None = None
         self.keep_lpips_in(None)
 
     def keep_lpips_in(self, path: Path | None) -> None:
         if self.lpips:
-            distance = self.lpips if self._rules.images == "8-bit" else self.lpips.of_floats
+            distance = self.lpips.of_each if self._rules.images == "8-bit" else self.lpips.of_floats
             self._distance = CachedLpips(distance, str(self.lpips.description), path) if path else distance
 
     def scores(
@@ -88,7 +88,7 @@ class NovelViews:
             scores = [compare_images(truth, render, ssim="ssim" in self._metrics) for render in renders]
         else:
             scores = [compare_float_images(truth, render) for render in renders]
-        if self._distance:
-            for own, render in zip(scores, renders, strict=True):
-                own["lpips"] = self._distance(truth, render)
+        if self._distance and renders:
+            for own, lpips in zip(scores, self._distance(truth, renders), strict=True):
+                own["lpips"] = lpips
         return scores
