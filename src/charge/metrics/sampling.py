@@ -30,7 +30,7 @@ def pick_pixels(region: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
 def nearest(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """The value of the pixel that holds each position, or of the closest one on the border."""
     x, y = _indices(pixels, image.shape[1] - 1, image.shape[0] - 1)
-    return image[y, x]
+    return _at(image, y * image.shape[1] + x)
 
 
 def interpolate(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
@@ -39,10 +39,10 @@ def interpolate(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     x, y = _indices(pixels - 0.5, max(width - 2, 0), max(height - 2, 0))
     shape = (-1,) + (1,) * (image.ndim - 2)
     across, down = (pixels[:, 0] - 0.5 - x).reshape(shape), (pixels[:, 1] - 0.5 - y).reshape(shape)
-    right = np.minimum(x + 1, width - 1)
+    upper_left, right, below = y * width + x, int(width > 1), width * (height > 1)
     upper, lower = (
-        image[row, x] * (1 - across) + image[row, right] * across
-        for row in (y, np.minimum(y + 1, height - 1))
+        _at(image, left) * (1 - across) + _at(image, left + right) * across
+        for left in (upper_left, upper_left + below)
     )
     return upper * (1 - down) + lower * down
 
@@ -56,12 +56,11 @@ def roughness(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     height, width = image.shape[:2]
     x, y = _indices(pixels, width - 1, height - 1)
     inside = (np.minimum(x, y) > 0) & (x < width - 1) & (y < height - 1)
-    values = image.reshape(height * width, np.atleast_3d(image).shape[2])
-    centre = (y * width + x)[inside]
+    values, centre = np.atleast_3d(image), (y * width + x)[inside]
     offsets = (_DIRECTIONS @ [1, width])[:, None]
-    bends = values[centre + offsets] + values[centre - offsets] - 2 * values[centre]
+    bends = _at(values, centre + offsets) + _at(values, centre - offsets) - 2 * _at(values, centre)
     result = np.full(len(pixels), np.inf)
-    result[inside] = np.abs(bends).max(axis=0).max(axis=1)
+    result[inside] = np.maximum.reduce([*np.abs(bends).max(axis=0).T])
     return result
 
 
@@ -70,6 +69,11 @@ def length(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 
+def _at(image: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Pixels by their number, row by row. This is several times faster than `image[y, x]`."""
+    return image.reshape(-1, *image.shape[2:]).take(indices, axis=0)
+
+
 def _indices(pixels: np.ndarray, last_x: int, last_y: int) -> tuple[np.ndarray, np.ndarray]:
-    x, y = np.fmax(pixels.T, 0)  # fmax turns NaN into 0
+    x, y = np.fmax(pixels[:, 0], 0), np.fmax(pixels[:, 1], 0)  # fmax turns NaN into 0
     return np.minimum(x, last_x).astype(np.intp), np.minimum(y, last_y).astype(np.intp)
