@@ -10,11 +10,12 @@ from pathlib import Path
 
 from charge.data.results import MethodRun
 from charge.errors import ChargeError
+from charge.methods.settings import MACHINE_SETTINGS
 from charge.report.site.grouping import grouped
 from charge.report.site.path_names import label_by_path, separate_rivals
 from charge.report.site.runs import Run
 
-_NOT_THE_METHOD = "seed", "device", "cache_mb"
+_NOT_THE_METHOD = "seed", *MACHINE_SETTINGS
 _MOST_SETTINGS_NAMED = 3
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from charge.data.layout import TASKS
-from charge.data.modalities import MODALITIES
+from charge.methods.settings import SIDE_INPUTS
 from charge.runtime.parsing import parse_frames
 from charge.scoring.protocol import LPIPS_VARIANTS, METRIC_KEYS, SSIM_VARIANTS, parse_names, require_choice
 from charge.scoring.static.rules import VIEW_METRICS, rules_of
@@ -19,7 +19,6 @@ from charge.workflows.bench.schema import RunsTable, StaticTable, SuiteTable
 from charge.workflows.bench.suite_file import SuiteFile
 
 _MAX_JOBS = 100_000
-_SIDE_INPUTS = (*(name for name in MODALITIES if name != "rgb"), "flow")
 
 
 def read_runs(file: SuiteFile, top: SuiteTable, sources: dict[str, Source], out: Path) -> list[RunJob]:
@@ -113,7 +112,7 @@ class _Table:
         with self._at("lpips"):
             require_choice(given.lpips, LPIPS_VARIANTS, "LPIPS variant")
         with self._at("side_inputs"):
-            side_inputs = parse_names(given.side_inputs, _SIDE_INPUTS, "side input")
+            side_inputs = parse_names(given.side_inputs, SIDE_INPUTS, "side input")
         return options | {"ssim": given.ssim, "lpips": given.lpips, "side_inputs": side_inputs}
 
     def _settings(self) -> dict[str, str]:
