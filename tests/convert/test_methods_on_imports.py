@@ -23,7 +23,7 @@ def test_initial_points_of_a_cut_out_object_lie_on_it(cut_out):
     assert len(points) > 2000 and np.quantile(np.min(gaps, axis=0), 0.9) < 0.5
 
 
-@pytest.mark.parametrize("method", ["d-3dgs", "stg", "mosca"])
+@pytest.mark.parametrize("method", ["d-3dgs", "stg", "mosca", "spark"])
 def test_a_model_is_drawn_over_the_data_sets_background(cut_out, tmp_path, method):
     settings = {"steps": 3, "initial_points": 500} | ({"geometry_steps": 2} if method == "mosca" else {})
     charge.run(method, cut_out, "default", tmp_path, settings=settings, metrics="psnr")

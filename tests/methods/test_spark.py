@@ -1,12 +1,18 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from painted_scene import write_painted_scene
+from hypothesis import given
+from hypothesis import strategies as st
+from painted_scene import ROLLING, write_painted_scene
+from traced_scene import camera_at
 
 import charge
 from charge.methods.settings import resolve_settings
+from charge.methods.spark import lives, rivals
+from charge.methods.spark.backdrop import guessed_colours
 from charge.methods.spark.depth import Sweep, on_every_pixel
 from charge.methods.spark.method import Spark
 from charge.methods.spark.sweep import path_sums
@@ -21,8 +27,8 @@ def fitted(scene, setup="dense", **settings):
 
 
 def test_lent_rows_step_as_they_would_alone_and_the_others_stay():
-    start, rows = torch.randn(6, 3, generator=torch.Generator().manual_seed(0)), torch.tensor([1, 4])
-    cloud, alone = Cloud({"a": start.clone().requires_grad_()}), start[rows].requires_grad_()
+    start, rows = torch.randn(6, 3, generator=torch.Generator().manual_seed(0)), slice(1, 4)
+    cloud, alone = Cloud({"a": start.clone().requires_grad_()}), start[rows].clone().requires_grad_()
     optimiser = torch.optim.Adam([alone], lr=0.1, eps=1e-15)
     for _ in range(5):
         cloud.lend(rows)["a"].pow(4).sum().backward()
@@ -30,38 +36,86 @@ def test_lent_rows_step_as_they_would_alone_and_the_others_stay():
         optimiser.zero_grad()
         alone.pow(4).sum().backward()
         optimiser.step()
-    torch.testing.assert_close(cloud["a"].detach(), start.index_copy(0, rows, alone.detach()))
+    torch.testing.assert_close(cloud["a"].detach(), torch.cat([start[:1], alone.detach(), start[4:]]))
 
 
-def test_a_moving_gaussian_follows_its_velocity_and_fades(moving_scene):
-    (model,) = fitted(moving_scene).models
-    still, moving = model.clouds
-    with torch.no_grad():
-        moving["peak_frames"].fill_(-100)[0] = 1
-        moving["log_lifetimes"].fill_(np.log(2))
-        moving["velocities"][0] = torch.tensor([0.1, 0, -0.2])
-        at_peak, later = (model.gaussians(frame / 5) for frame in (1, 4))
-    assert len(later.means) == len(still) + 1 + len(model.other_clouds["backdrop"])
-    shift = (later.means - at_peak.means)[len(still)] / moving["reach"][0]
-    assert shift.tolist() == pytest.approx([0.3, 0, -0.6], abs=1e-5)
-    assert (later.opacities / at_peak.opacities)[len(still)].item() == pytest.approx(np.exp(-0.5 * 1.5**2))
+def test_sorting_a_cloud_takes_the_momentum_along():
+    def stepped(sort):
+        cloud = Cloud({"a": torch.tensor([3.0, 1, 2], requires_grad=True), "key": torch.tensor([2.0, 0, 1])})
+        for step in range(4):
+            if sort and step == 2:
+                cloud.sort_by("key")
+            cloud["a"].pow(4).sum().backward()
+            cloud.step({"a": 0.3})
+        return cloud["a"].detach()
+
+    torch.testing.assert_close(stepped(True), stepped(False)[[1, 2, 0]])
 
 
-def test_a_longer_clip_draws_no_more_gaussians(tmp_path):
-    def drawn(frames):
+def test_a_moving_gaussian_follows_its_velocity_and_fades():
+    rows = {"positions": [[1.0, 2, 3]], "velocities": [[0.1, 0, -0.2]], "peak_frames": [1.0]}
+    rows = {name: torch.tensor(values) for name, values in rows.items()}
+    moved, presence = lives.at_frame(rows | {"log_lifetimes": torch.tensor([2.0]).log()}, 4)
+    assert moved["positions"][0].tolist() == pytest.approx([1.3, 2, 2.4])
+    assert presence.item() == pytest.approx(np.exp(-0.5 * 1.5**2))
+
+
+@given(st.sets(st.integers(0, 60), min_size=1), st.floats(-5, 65), st.integers(1, 17))
+def test_a_key_outside_the_window_would_weigh_nothing(key_frames, frame, width):
+    place, window = lives.key_window(frame, sorted(key_frames), width)
+    weights = lives.window_weights(torch.arange(len(key_frames)).double(), place, width)
+    assert set(weights.nonzero()[:, 0].tolist()) <= set(window) and weights.sum() > 1 - 1e-9 - (width == 1)
+
+
+def test_a_longer_clip_and_run_draw_no_more_gaussians(tmp_path):
+    def counts(frames):
         scene = write_painted_scene(tmp_path / str(frames), range(frames), size=(48, 30))
-        (model,) = fitted(scene, key_every=1, initial_per_key=60, steps=1).models
-        model.gaussians(0.5)
-        return len(model.clouds[1].lent_rows), len(model.clouds[1])
+        settings = {"key_every": 1, "initial_per_key": 40, "growth_rounds": 2, "steps": 10 * frames}
+        (model,) = fitted(scene, **settings).models
+        return len(model.gaussians(0.5).means), len(model.clouds[2])
 
-    (short, stored), (long, more_stored) = drawn(8), drawn(24)
-    assert more_stored > 1.5 * stored and long < 0.5 * more_stored and long < 2 * short
+    (short, stored), (long, more_stored) = counts(4), counts(16)
+    assert more_stored > 2 * stored and long < 1.1 * short
+
+
+def test_a_long_video_has_points_throughout_even_where_its_camera_rests(tmp_path):
+    path = [lambda frame: (0.7 * min(frame, 15) - 5, 12 + 0.02 * (min(frame, 15) - 7) ** 2)]
+    views = (
+        charge.open_scene(write_painted_scene(tmp_path, range(32), path, things=ROLLING)).task("dense").train
+    )
+    method = Spark(**resolve_settings(Spark, "quick", "mono", {"device": "cpu", "key_every": 1}, 0))
+    seeds = method.model_type.find_points(views.for_method(), method)
+    frames = np.unique(seeds.times_s[seeds.changing] * 96).round()
+    assert (frames < 16).sum() > 12 and (frames >= 16).any()
+
+
+def test_an_unseen_camera_keeps_its_distance_from_the_gaussians_and_its_aim():
+    camera = camera_at(20, 15, (64, 40))
+    middle = camera.position + 3 * camera.world_from_camera[:3, 2]
+    unseen = rivals.unseen_camera(camera, torch.tensor(middle).expand(5, 3), np.random.default_rng(0))
+    pixel, depth_z = unseen.project(middle)
+    assert [*pixel, depth_z] == pytest.approx([*camera.K[:2, 2], 3])
+    assert np.linalg.norm(unseen.position - camera.position) > 0.05
+
+
+@pytest.mark.parametrize(("has_horizon", "above", "below"), [(True, 1, 0), (False, 0.5, 0.5)])
+def test_the_backdrop_continues_a_horizon_and_is_grey_without_one(has_horizon, above, below):
+    camera, (rows, columns) = camera_at(0, 0, (64, 40)), np.mgrid[:40, :64]
+    white = rows < 20 if has_horizon else columns < 32
+    view = SimpleNamespace(camera=camera, rgb=lambda: np.dstack([255 * white] * 3))
+    colours = guessed_colours(np.array([[1, 0, 2.0], [1, 0, -2]]), [view])
+    np.testing.assert_allclose(colours, [[above] * 3, [below] * 3], atol=0.02)
+
+
+def test_a_setting_that_would_do_nothing_is_refused():
+    with pytest.raises(charge.ChargeError, match="no setting 'densify_until'"):
+        resolve_settings(Spark, "quick", "dense", {"densify_until": 5}, 0)
 
 
 @pytest.mark.parametrize("setup", ["dense", "sparse"])
 def test_one_frame_has_nothing_that_moves(still_scene, setup):
-    method = fitted(still_scene, setup, steps=60, densify_from=5, densify_every=10)
-    assert len(method.models[0].clouds[1]) == 0
+    method = fitted(still_scene, setup, steps=60)
+    assert [len(cloud) for cloud in method.models[0].clouds[1:]] == [0, 0]
     assert (
         charge.score(charge.open_scene(still_scene).task("dense"), method.render, metrics="psnr").summary[
             "psnr"
@@ -74,8 +128,8 @@ def test_each_rival_covers_the_scene_alone(still_scene):
     (model,) = fitted(still_scene, "sparse", steps=150).models
     view = charge.open_scene(still_scene).task("dense").train[1]
     with torch.no_grad():
-        drawn = [model.gaussians(0, alone) for alone in (-1, 1)]
-        images = [model._draw(each, model.clip.camera(view.camera), None)[0].numpy() for each in drawn]
+        drawn = [rivals.showing(*model.with_rivals(0), alone) for alone in (-1, 1)]
+        images = [model.draw_finely(each, model.clip.camera(view.camera))[0].numpy() for each in drawn]
     assert not (drawn[0].opacities * drawn[1].opacities)[: len(model.cloud)].any()
     truth = view.rgb() / 255
     assert max(np.abs(image - truth).mean() for image in images) < 0.5 * np.abs(truth - truth.mean()).mean()
@@ -100,7 +154,7 @@ def test_a_video_is_learnt(video_scene):
     task = charge.open_scene(video_scene).task("dense")
     method = fitted(video_scene, "mono", steps=250)
     errors = [np.abs(method.render(view.camera, view.time) - view.rgb() / 255).mean() for view in task.train]
-    assert max(errors) < 0.03 and len(method.models[0].clouds[1]) > 0
+    assert max(errors) < 0.03 and len(method.models[0].clouds[2]) > 0
 
 
 def test_points_that_recur_at_every_key_frame_keep_their_size(still_scene):
@@ -111,7 +165,7 @@ def test_points_that_recur_at_every_key_frame_keep_their_size(still_scene):
     def sizes(keys):
         again = [replace(once, times_s=once.times_s + key, changing=~once.changing) for key in range(keys)]
         model.initialise(once.joined(again), views)
-        return model.clouds[1]["log_scales"].detach()
+        return model.clouds[2]["log_scales"].detach()
 
     assert sizes(30).median().item() == pytest.approx(sizes(3).median().item(), abs=0.01)
     assert model.initial_rows(once.joined([once] * 5))["log_scales"].isfinite().all()

@@ -24,8 +24,8 @@ from charge.splat.ply import read_ply
 from charge.splat.rasteriser import rasterise
 
 # Short schedules in which everything that a method does still happens.
-SHORT = {"steps": 50, "initial_points": 1500, "densify_from": 5, "densify_every": 10, "degree_every": 10}
-SHORT |= {"densify_until": 45, "reset_every": 20, "random_background": True}
+SHORT = {"steps": 50, "initial_points": 1500, "degree_every": 10, "random_background": True}
+PUBLISHED_GROWTH = {"densify_from": 5, "densify_every": 10, "densify_until": 45, "reset_every": 20}
 OWN = {
     "3dgs": {},
     "4dgs": {"coarse_steps": 12, "resolution": 8},
@@ -60,7 +60,8 @@ every_method = pytest.mark.parametrize("method", OWN)
 
 
 def run(method, scene, out, device="cpu", **options):
-    settings = SHORT | OWN[method] | options.pop("settings", {})
+    growth = {"growth_rounds": 3} if method == "spark" else PUBLISHED_GROWTH
+    settings = SHORT | growth | OWN[method] | options.pop("settings", {})
     return charge.run(
         method, scene, "dense", out, settings=settings, metrics="psnr", device=device, **options
     )
@@ -199,7 +200,7 @@ def test_scale_and_origin_do_not_matter(method, scene, unit, origin, tmp_path):
     for side in ("train", "test"):
         edit_transforms(moved, move, side)
     # Few steps, since training magnifies even the last bit of a pose.
-    settings = {"steps": 20, "densify_until": 0}
+    settings = {"steps": 20, "growth_rounds" if method == "spark" else "densify_until": 0}
     usual, other = (
         run(method, root, tmp_path / name, settings=settings) for root, name in ((scene, "a"), (moved, "b"))
     )
@@ -231,7 +232,7 @@ def test_motion_is_learnt(method, moving_scene, tmp_path_factory, device):
 @every_method
 def test_a_saved_run_renders_and_exports_what_it_scored(method, scene, tmp_path, device):
     scene = shutil.copytree(scene, tmp_path / "scene")
-    run(method, scene, tmp_path / "run", device, settings={"reset_every": 0})
+    run(method, scene, tmp_path / "run", device, settings={} if method == "spark" else {"reset_every": 0})
     view = charge.open_scene(scene).task("dense").test[5]
     shutil.rmtree(scene)
     loaded = charge.load_run(tmp_path / "run", device=device)

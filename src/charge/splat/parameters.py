@@ -79,30 +79,25 @@ class Cloud(Parameters):
 
     def __init__(self, tensors: Mapping[str, Tensor]) -> None:
         super().__init__(tensors)
-        self.lent_rows = torch.empty(0, dtype=torch.int64)
+        self.lent_rows = slice(0)
         self._lent: Parameters | None = None
 
-    def lend(self, rows: Tensor) -> dict[str, Tensor]:
-        """Copies of some rows, to which the next `step` is confined: it then costs nothing for the others."""
-        tensors = {
-            n: t.detach().index_select(0, rows).requires_grad_(t.requires_grad)
-            for n, t in self.tensors.items()
-        }
-        self.lent_rows, self._lent = rows, Parameters(tensors)
-        return tensors
+    def lend(self, rows: slice) -> dict[str, Tensor]:
+        """Views of some rows, to which the next `step` is confined: it then costs nothing for the others."""
+        self.lent_rows = rows
+        self._lent = Parameters(
+            {name: t.detach()[rows].requires_grad_(t.requires_grad) for name, t in self.tensors.items()}
+        )
+        return self._lent.tensors
 
     def step(self, rates: Mapping[str, float | tuple[float, float]], factor: float = 1.0) -> None:
-        lent, self._lent, rows = self._lent, None, self.lent_rows
+        lent, self._lent = self._lent, None
         if lent is None:
             return super().step(rates, factor)
         for name in [name for name, tensor in lent.tensors.items() if tensor.grad is not None]:
             state = self._state_of(name)
-            lent._adam[name] = state | {moment: state[moment].index_select(0, rows) for moment in _MOMENTS}
+            lent._adam[name] = state | {moment: state[moment][self.lent_rows] for moment in _MOMENTS}
         lent.step(rates, factor)
-        for name, state in lent._adam.items():
-            self[name].detach().index_copy_(0, rows, lent[name].detach())
-            for moment in _MOMENTS:
-                self._adam[name][moment].index_copy_(0, rows, state[moment])
 
     def __len__(self) -> int:
         return len(next(iter(self.tensors.values())))
@@ -110,9 +105,15 @@ class Cloud(Parameters):
     def rows(self, chosen: Tensor | slice) -> dict[str, Tensor]:
         return {name: tensor.detach()[chosen] for name, tensor in self.tensors.items()}
 
+    def sort_by(self, name: str) -> None:
+        self.replace_rows(self[name].argsort(stable=True))
+
     def replace_rows(self, keep: Tensor | None = None, added: Mapping[str, Tensor] | None = None) -> None:
-        """Keep the rows of a mask, and append new ones with no momentum. What `added` lacks is zero."""
-        kept = slice(None) if keep is None else keep.nonzero()[:, 0]
+        """Keep the rows of a mask or of indices, and append new ones with no momentum.
+
+        What `added` lacks is zero.
+        """
+        kept = slice(None) if keep is None else torch.arange(len(self), device=keep.device)[keep]
         count = len(next(iter(added.values()))) if added else 0
 
         def rebuilt(tensor: Tensor, new: Tensor | None = None) -> Tensor:

@@ -7,116 +7,116 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, pad
+from torch.nn.functional import avg_pool2d, mse_loss, pad
 
 from charge.data.view import View
 from charge.geometry.camera import Camera
+from charge.methods.spark import lives, rivals
+from charge.methods.spark.backdrop import guessed_colours
 from charge.methods.spark.seeding import Seeds, seed_points
 from charge.splat import density
+from charge.splat.conventions import colour_to_harmonic
 from charge.splat.frames import Frame, Frames
 from charge.splat.gaussians import Gaussians
 from charge.splat.initial.points import Points
 from charge.splat.model import Drawn, Model, Rates, activated
+from charge.splat.parameters import Cloud
 from charge.splat.rasteriser import Rendering, rasterise
+from charge.splat.settings import decayed
 
 if TYPE_CHECKING:
     from charge.methods.spark.method import Spark  # noqa: F401 (named in the base class's text)
 
-_ALIVE_LIFETIMES = 3.0  # beyond which a Gaussian has about 1% of its opacity
 _BACKDROP_LOGIT = 4.0
-_BACKDROP_GREYING = 0.7  # the share of the scene's mean colour, which is the safest guess for the unseen
-_GROWING_SHARE = 0.6
-_SHARED_OPACITY = 0.6  # of each rival, when both are drawn
-_KEYS_SIZED_TOGETHER, _FEWEST_SIZED = 3, 8
+_GROWING_SHARES = 0.15, 0.6  # of the steps
+_DISAGREEING_FROM = 0.1
 _DRAWN = "positions", "reach", "quaternions", "log_scales", "opacity_logits", "harmonics", "rivals"
 
 
 @dataclass(frozen=True, eq=False)
 class _Drawn(Drawn):
     opacities: Tensor  # before dropout
+    disagreement: Tensor | float
 
 
 class SparkModel(Model["Spark"]):
-    cloud_names = "still", "moving"
+    """Lasting Gaussians may show at any time. Brief ones are sorted by key frame, and a step has a few."""
+
+    cloud_names = "still", "lasting", "brief"
     other_cloud_names = ("backdrop",)  # drawn, and never trained
 
     @staticmethod
     def instants_to_match(times_s: Sequence[float], settings: Any) -> list[float]:
-        count = max(round(len(times_s) / settings.key_every), min(len(times_s), 2))
-        keys_s = [times_s[int((index + 0.5) * len(times_s) / count)] for index in range(count)]
-        return [keys_s.pop(count // 2), *keys_s]
+        return lives.key_instants(times_s, settings.key_every, settings.keys_alive)
 
     @classmethod
     def find_points(cls, views: Sequence[View], settings: Any) -> Points:
-        return seed_points(
-            views, settings, cls.instants_to_match(sorted({view.time for view in views}), settings)
-        )
+        keys_s = cls.instants_to_match(sorted({view.time for view in views}), settings)
+        return seed_points(views, settings, keys_s)
 
     def initialise(self, points: Points, views: Sequence[View]) -> None:
         assert isinstance(points, Seeds)
-        groups = _sizing_groups(points, is_video=len({view.camera_name for view in views}) == 1)
-        sets = [self.initial_rows(points.select(groups == group)) for group in np.unique(groups)]
-        points = points.select(np.argsort(groups, kind="stable"))
-        rows = {name: torch.cat([part[name] for part in sets]) for name in sets[0]}
-        rows["rivals"] = self.tensor(points.rivals)
+        groups = points.sizing_groups(self.settings.keys_alive)
+        sized = [self.initial_rows(points.select(groups == group)) for group in np.unique(groups)]
+        seeds = points.select(np.argsort(groups, kind="stable"))
+        rows = {name: torch.cat([part[name] for part in sized]) for name in sized[0]}
+        rows["rivals"] = self.tensor(seeds.rivals)
 
-        def chosen(mask: np.ndarray, trained: bool) -> dict[str, Tensor]:
+        def chosen(mask: np.ndarray, trained: bool = True) -> dict[str, Tensor]:
             at = torch.from_numpy(mask).to(self.device)
-            return {
-                name: t.detach()[at].requires_grad_(trained and t.requires_grad) for name, t in rows.items()
-            }
+            return {n: t.detach()[at].requires_grad_(trained and t.requires_grad) for n, t in rows.items()}
 
-        still, moving = self.clouds
-        still.tensors = chosen(points.is_seen & ~points.changing, trained=True)
-        moving.tensors = chosen(points.changing, trained=True) | self._motion(points.select(points.changing))
-        backdrop = self.other_clouds["backdrop"].tensors = chosen(~points.is_seen, trained=False)
-        backdrop["harmonics"].lerp_(rows["harmonics"].detach().mean(dim=0), _BACKDROP_GREYING)
+        (still, lasting, brief), backdrop = self.clouds, self.other_clouds["backdrop"]
+        still.tensors = chosen(seeds.is_seen & ~seeds.changing)
+        lasting.tensors = chosen(seeds.lasting) | self._lives(seeds.times_s[seeds.lasting], self.clip.frames)
+        brief.tensors = chosen(seeds.is_brief) | self._brief_lives(seeds.times_s[seeds.is_brief])
+        brief.sort_by("keys")
+        backdrop.tensors = chosen(~seeds.is_seen, trained=False)
+        colours = guessed_colours(self.clip.from_world(seeds.positions[~seeds.is_seen]), views)
+        backdrop["harmonics"][:, 0] = self.tensor(colour_to_harmonic(colours))
         backdrop["opacity_logits"].fill_(_BACKDROP_LOGIT)
 
-    def _motion(self, seeds: Seeds) -> dict[str, Tensor]:
-        frames_apart = self.clip.frames / max(len(np.unique(seeds.times_s)), 1)
+    def _brief_lives(self, times_s: np.ndarray) -> dict[str, Tensor]:
+        keys_s, keys = np.unique(times_s, return_inverse=True)
+        key_frames = [self._frame(self.clip.time(key_s)) for key_s in keys_s] or [0]
+        self.shared.tensors["key_frames"] = self.tensor(key_frames)
+        spread = self.settings.lifetime_spread ** self.rng("lifetimes").uniform(-1, 1, len(times_s))
+        lifetimes = spread * self.settings.lifetime * self.clip.frames / len(key_frames)
+        return self._lives(times_s, lifetimes) | {"keys": self.tensor(keys)}
+
+    def _lives(self, times_s: np.ndarray, lifetimes: np.ndarray | int) -> dict[str, Tensor]:
         trained = {
-            "peak_frames": [self._frame(self.clip.time(time_s)) for time_s in seeds.times_s],
-            "log_lifetimes": np.log(
-                np.where(seeds.lasting, self.clip.frames, self.settings.lifetime * frames_apart)
-            ),
-            "velocities": np.zeros((len(seeds), 3)),  # a frame
+            "peak_frames": [self._frame(self.clip.time(time_s)) for time_s in times_s],
+            "log_lifetimes": np.broadcast_to(np.log(lifetimes), len(times_s)),
+            "velocities": np.zeros((len(times_s), 3)),  # a frame
         }
         return {name: self.tensor(values, trained=True) for name, values in trained.items()}
 
     def _frame(self, time: float) -> float:
         return time * (self.clip.frames - 1)
 
-    def gaussians(self, time: float, alone: int = 0) -> Gaussians:
-        """The still ones, the moving ones that are alive, and the backdrop. A rival may be drawn `alone`."""
-        (still, moving), backdrop, frame = self.clouds, self.other_clouds["backdrop"], self._frame(time)
-        with torch.no_grad():
-            alive = (frame - moving["peak_frames"]).abs() < _ALIVE_LIFETIMES * moving["log_lifetimes"].exp()
-        rows = moving.lend(alive.nonzero()[:, 0])
-        elapsed = frame - rows["peak_frames"]
-        presence = (-0.5 * (elapsed * (-rows["log_lifetimes"]).exp()).square()).exp()
-        rows = rows | {"positions": rows["positions"].addcmul(rows["velocities"], elapsed.detach()[:, None])}
-        rows = {name: torch.cat([still[name], rows[name], backdrop[name]]) for name in _DRAWN}
-        weights = pad(presence, (len(still), len(backdrop)), value=1)
-        if self.settings.rivals:
-            weights = weights * (
-                rows["rivals"] != -alone if alone else torch.where(rows["rivals"] != 0, _SHARED_OPACITY, 1)
-            )
-        return activated(rows, opacities=rows["opacity_logits"].sigmoid() * weights)
+    def gaussians(self, time: float) -> Gaussians:
+        return rivals.showing(*self.with_rivals(time), alone=0)
+
+    def with_rivals(self, time: float) -> tuple[Gaussians, Tensor]:
+        """All that may show at a time, at full opacity, and the rival of each."""
+        (still, lasting, brief), backdrop = self.clouds, self.other_clouds["backdrop"]
+        frame, width = self._frame(time), self.settings.keys_alive
+        place, window = lives.key_window(frame, self.shared["key_frames"].tolist(), width)
+        ends = torch.searchsorted(brief["keys"], self.tensor([window.start, window.stop]))
+        lasting_rows, lasting_presence = lives.at_frame(lasting.tensors, frame)
+        brief_rows, brief_presence = lives.at_frame(brief.lend(slice(*ends.tolist())), frame)
+        brief_presence = brief_presence * lives.window_weights(brief_rows["keys"], place, width)
+        parts = still.tensors, lasting_rows, brief_rows, backdrop.tensors
+        rows = {name: torch.cat([part[name] for part in parts]) for name in _DRAWN}
+        presence = pad(torch.cat([lasting_presence, brief_presence]), (len(still), len(backdrop)), value=1)
+        return activated(rows, opacities=rows["opacity_logits"].sigmoid() * presence), rows["rivals"]
 
     def draw(self, camera: Camera, time: float, background: Tensor | None = None) -> tuple[Tensor, Rendering]:
-        return self._draw(self.gaussians(time), camera, background)
+        return self.draw_finely(self.gaussians(time), camera, background)
 
-    def draw_to_train(self, frame: Frame, background: Tensor | None) -> Drawn:
-        gaussians = self.gaussians(frame.time, alone=self.step % 3 - 1)
-        opacities = gaussians.opacities
-        if share := self.settings.dropout:
-            kept = self.rng("dropout").random(len(opacities), np.float32) >= share
-            gaussians = replace(gaussians, opacities=opacities * self.tensor(kept / np.float32(1 - share)))
-        return _Drawn(frame, *self._draw(gaussians, frame.camera, background), opacities)
-
-    def _draw(
-        self, gaussians: Gaussians, camera: Camera, background: Tensor | None
+    def draw_finely(
+        self, gaussians: Gaussians, camera: Camera, background: Tensor | None = None
     ) -> tuple[Tensor, Rendering]:
         """Blending at a pixel's centre alone gets the share of each side of an edge wrong."""
         n, degree = self.settings.supersample, self.degree(gaussians)
@@ -128,44 +128,58 @@ class SparkModel(Model["Spark"]):
             return rendering.image, rendering
         return avg_pool2d(rendering.image[None].permute(0, 3, 1, 2), n).permute(0, 2, 3, 1)[0], rendering
 
+    def draw_to_train(self, frame: Frame, background: Tensor | None) -> Drawn:
+        s, alone = self.settings, self.step % 3 - 1
+        disagreement: Tensor | float = 0.0
+        both, rival_rows = self.with_rivals(frame.time)
+        shown = dropped = rivals.showing(both, rival_rows, alone) if s.rivals else both
+        if s.dropout:
+            kept = self.rng("dropout").random(len(shown.opacities), np.float32) >= s.dropout
+            dropped = replace(
+                shown, opacities=shown.opacities * self.tensor(kept / np.float32(1 - s.dropout))
+            )
+        if s.rivals and s.disagreement_weight and not alone and self.step > _DISAGREEING_FROM * s.steps:
+            unseen = rivals.unseen_camera(frame.camera, both.means, self.rng("camera"))
+            one, other = (rivals.showing(both, rival_rows, rival) for rival in (-1, 1))
+            disagreement = mse_loss(self.draw_finely(one, unseen)[0], self.draw_finely(other, unseen)[0])
+        return _Drawn(
+            frame, *self.draw_finely(dropped, frame.camera, background), shown.opacities, disagreement
+        )
+
     def penalty(self, drawn: Sequence[Drawn]) -> Tensor:
         (view,), s = drawn, self.settings
         assert isinstance(view, _Drawn)
-        squared_error = (view.image - view.frame.rgb / 255).square().mean()
-        return s.opacity_weight * view.opacities.mean() + s.squared_error_weight * squared_error
+        return s.opacity_weight * view.opacities.mean() + s.disagreement_weight * view.disagreement
 
     def rates(self) -> Rates:
-        s, rates = self.settings, super().rates()
-        slowing = (s.final_position_rate / s.position_rate) ** min(self.decay_share, 1)
-        return rates | {
+        s = self.settings
+        return super().rates() | {
             "peak_frames": s.peak_rate,
             "log_lifetimes": s.lifetime_rate,
-            "velocities": s.velocity_rate * slowing,
+            "velocities": s.velocity_rate
+            * decayed(1, s.final_position_rate / s.position_rate, self.decay_share),
         }
 
-    @property
-    def is_densifying(self) -> bool:
-        return super().is_densifying and self.step < _GROWING_SHARE * self.settings.steps
-
     def adapt(self, drawn: Sequence[Drawn], frames: Frames) -> None:
-        if not self.is_densifying:
+        """The rounds of growth are as many however long the run, so a long one's steps cost no more."""
+        s, (still, lasting, brief) = self.settings, self.clouds
+        rounds = (np.linspace(*_GROWING_SHARES, s.growth_rounds) * s.steps).astype(int)
+        if self.step > rounds.max(initial=0):
             return
-        s, (still, moving) = self.settings, self.clouds
-        pull = density.pull_of([drawn[0].rendering])
-        still["pull"].add_(pull[: len(still)])
-        moving["pull"].index_add_(0, moving.lent_rows, pull[len(still) : len(still) + len(moving.lent_rows)])
-        keys = max(self.clip.frames / s.key_every, 1)
-        for cloud, most in ((still, s.max_gaussians), (moving, int(s.max_per_key * keys))):
-            density.control(cloud, s, self.step, min(most - len(cloud), int(s.growth * len(cloud))), self.rng)
+        totals = still["pull"], lasting["pull"], brief["pull"][brief.lent_rows]
+        pulls = density.pull_of([drawn[0].rendering]).split(
+            [*map(len, totals), len(self.other_clouds["backdrop"])]
+        )
+        for total, pull in zip(totals, pulls, strict=False):
+            total.add_(pull)
+        if self.step in rounds:
+            windows = max(len(self.shared["key_frames"]) / s.keys_alive, 1)
+            self._grow(brief, int(s.max_brief * windows) - len(brief))
+            brief.sort_by("keys")
+            for cloud in lasting, still:
+                self._grow(cloud, s.max_gaussians - len(lasting) - len(still))
 
-
-def _sizing_groups(seeds: Seeds, is_video: bool) -> np.ndarray:
-    """Points are sized by their spacing among those drawn with them: of one rival, and close in time.
-
-    Fixed cameras give the same places again at every key frame, which would leave no spacing at all.
-    """
-    keys = np.unique(seeds.times_s, return_inverse=True)[1]
-    periods = np.where(seeds.changing & (not is_video), keys, keys[0]) // _KEYS_SIZED_TOGETHER
-    groups = 2 * periods + (seeds.rivals > 0)
-    sizes = np.bincount(groups)
-    return np.where(sizes[groups] < _FEWEST_SIZED, sizes.argmax(), groups)
+    def _grow(self, cloud: Cloud, room: int) -> None:
+        s = self.settings
+        density.grow(cloud, s.densify_gradient, min(room, int(s.growth * len(cloud))), s, self.rng("split"))
+        density.prune(cloud, s, by_size=False)

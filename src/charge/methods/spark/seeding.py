@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from charge.data.view import View
+from charge.errors import NoDepthError
 from charge.methods.spark.depth import Sweep, on_every_pixel
 from charge.splat.initial.depth_maps import DepthMap
 from charge.splat.initial.fusion import fill_holes
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from charge.methods.spark.method import Spark
 
 _WITNESSES = 8  # key frames that decide whether a pixel ever changes
+_KEYS_A_STRETCH = 16  # as many as one matching of a video has maps
+_FEWEST_SIZED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,22 +33,57 @@ class Seeds(Points):
     def of(cls, points: Points, rival: int = 0) -> "Seeds":
         return cls(**vars(points), lasting=np.zeros(len(points), bool), rivals=np.full(len(points), rival))
 
+    @property
+    def is_brief(self) -> np.ndarray:
+        return self.changing & ~self.lasting
+
+    def sizing_groups(self, keys_together: int) -> np.ndarray:
+        """Points are sized by their spacing among those drawn with them: of one rival, and close in time.
+
+        Fixed cameras give the same places again at every key frame, which would leave no spacing at all.
+        """
+        keys = np.unique(self.times_s, return_inverse=True)[1]
+        groups = 2 * (np.where(self.changing, keys, keys[0]) // keys_together) + (self.rivals > 0)
+        sizes = np.bincount(groups)
+        return np.where(sizes[groups] < _FEWEST_SIZED, sizes.argmax(), groups)
+
 
 def seed_points(views: Sequence[View], settings: "Spark", keys_s: Sequence[float]) -> Seeds:
     """The whole scene is taken from the first of `keys_s`."""
     matcher = Matcher(views, settings.initial_points, settings.seed)
-    if views[0].background is not None or not matcher.has_several_cameras(keys_s[0]):
+    if views[0].background is not None:
         return Seeds.of(initial_points(views, settings.initial_points, keys_s, settings.seed))
+    if not matcher.has_several_cameras(keys_s[0]):
+        return Seeds.of(_from_video(views, settings, keys_s))
     rng = np.random.default_rng(settings.seed)
     parts = [
         seeds.select(np.sort(rng.permutation(np.flatnonzero(rows))[:most]))
         for seeds in _of_each_key(matcher, keys_s, settings.rivals and not matcher.has_true_depth)
         for rows, most in [
-            (~seeds.changing | seeds.lasting, settings.initial_points),
-            (seeds.changing & ~seeds.lasting, settings.initial_per_key),
+            (~seeds.is_brief, settings.initial_points),
+            (seeds.is_brief, settings.initial_per_key),
         ]
     ]
     return Seeds.joined(parts)
+
+
+def _from_video(views: Sequence[View], settings: "Spark", keys_s: Sequence[float]) -> Points:
+    """What stays is matched over the whole video, and what moves in one stretch of it at a time."""
+    whole = initial_points(views, settings.initial_points, keys_s, settings.seed)
+    stretches = np.array_split(np.sort(keys_s), max(round(len(keys_s) / _KEYS_A_STRETCH), 1))
+    if len(stretches) == 1:
+        return whole
+    borders_s = [(before[-1] + after[0]) / 2 for before, after in pairwise(stretches)]
+    stretch_of_view = np.searchsorted(borders_s, [view.time for view in views])
+    parts = [whole.select(~whole.changing)]
+    for index, stretch_s in enumerate(stretches):
+        own = [views[row] for row in np.flatnonzero(stretch_of_view == index).tolist()]
+        try:
+            points = initial_points(own, settings.initial_points, stretch_s.tolist(), settings.seed)
+        except NoDepthError:  # The camera rests.
+            points = whole.select(np.searchsorted(borders_s, whole.times_s) == index)
+        parts.append(points.select(points.changing))
+    return Points.joined(parts)
 
 
 def _of_each_key(matcher: Matcher, keys_s: Sequence[float], with_rival: bool) -> Iterator[Seeds]:
@@ -61,11 +100,13 @@ def _of_each_key(matcher: Matcher, keys_s: Sequence[float], with_rival: bool) ->
     sky_z, stage = sky_depth_z(matched), Stage.of(matched)
 
     def whole(maps: Sequence[DepthMap], now: Sequence[np.ndarray], rival: int) -> Seeds:
-        seeds = Seeds.of(fused(maps, sky_z), rival)
-        brief = fused(
-            [replace(own, changing=mask) for own, mask in zip(maps, now, strict=True)], sky_z
-        ).changing
-        return replace(seeds, lasting=seeds.changing & ~brief)
+        both = [
+            replace(own, changing=np.dstack([own.changing, mask]))
+            for own, mask in zip(maps, now, strict=True)
+        ]
+        seeds = Seeds.of(fused(both, sky_z), rival)
+        ever, just_now = seeds.changing.T
+        return replace(seeds, changing=ever, lasting=ever & ~just_now)
 
     def changed(maps: Sequence[DepthMap], rival: int) -> Seeds:
         return Seeds.of(
