@@ -262,3 +262,8 @@ def test_a_setting_may_be_written_as_in_python_and_is_restored_from_its_record(k
     settings = resolve_settings(Configurable, "quick", "dense", {key: text}, seed=0, device="cuda")
     assert settings[key] == value and type(settings[key]) is type(value)
     assert restored_settings(Configurable, as_json(settings), None) == settings | {"device": "cpu"}
+
+
+def test_a_recorded_setting_that_the_class_has_lost_is_named():
+    with pytest.raises(ChargeError, match="Learning has no setting 'width'"):
+        restored_settings(Learning, {"width": 3}, None)

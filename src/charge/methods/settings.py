@@ -53,6 +53,7 @@ def restored_settings(method: type, recorded: Mapping[str, Any], device: str | N
     """The constructor's arguments from their record, in which tuples, paths and infinity lost their types."""
     defaults, settings = _defaults(method), dict(recorded)
     for key, value in recorded.items():
+        _require_setting(method, key)
         default = defaults.get(key, inspect.Parameter.empty)
         has_default = default is not inspect.Parameter.empty
         if key == "device":  # The machine that trained it may have had another.
