@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src/charge"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
-# These live in Blender's own environment, or are not on PyPI.
+# These live in Blender's own environment, or are installed from their source.
 INSTALLED_APART = {"bpy", "cycles", "_cycles", "mathutils", "tapnet"}
 # pip installs Blender, Dask's TLS needs cryptography, and the other two are tapnet's.
 USED_WITHOUT_AN_IMPORT = {"pip", "cryptography", "dm-tree", "einshape"}

@@ -1,4 +1,4 @@
-"""The vertices of PLY files, as structured arrays."""
+"""The vertices of PLY files, as structured arrays. The usual library, plyfile, is GPL, and Charge is not."""
 
 import re
 from collections.abc import Sequence
