@@ -6,6 +6,7 @@ Inputs are made on first use and kept under --work. A peer is left out unless it
 """
 
 import argparse
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from time import monotonic
@@ -50,6 +51,11 @@ OTHER_PARTS = {
 }
 
 
+def find_part(name: str) -> Callable[[Bench], None]:
+    module = import_module(f"benchmarks.parts.{(DEFAULT_PARTS | OTHER_PARTS)[name]}")
+    return getattr(module, f"time_{name.replace('-', '_')}")
+
+
 def parse_options() -> argparse.Namespace:
     def path(text: str) -> Path:
         return Path(text).absolute()
@@ -84,8 +90,7 @@ def main() -> None:
     print_row(*HEADINGS)
     print_row(*["---"] * len(HEADINGS))
     for name in options.parts:
-        module = import_module(f"benchmarks.parts.{(DEFAULT_PARTS | OTHER_PARTS)[name]}")
-        getattr(module, f"time_{name.replace('-', '_')}")(bench)
+        find_part(name)(bench)
     print(f"\nAll of it took {seconds(monotonic() - started)}, on {usable_cores()} cores.")
 
 

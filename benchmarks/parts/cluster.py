@@ -75,6 +75,7 @@ def time_slots(bench: Bench) -> None:
 
     with (
         mock.patch.object(dispatch, "execute", wait),
+        mock.patch("charge.workflows.cluster.steps.execute", wait),
         _threads_as_workers(capacity.workers[0].resources) as client,
     ):
         started = time.monotonic()
