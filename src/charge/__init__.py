@@ -1,5 +1,6 @@
 """Charge: multi-view 4D data sets from Blender scenes, and a benchmark on them."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,11 @@ if TYPE_CHECKING:
     from charge.workflows.viewer import view as view
 
 __version__ = "0.1.0"
+
+# PyTorch's OpenMP threads spin for milliseconds after each operation. Once another process takes one of their
+# cores, that makes training tens of times slower. It is read when PyTorch is first imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 # Each name is imported on first use, so that `import charge` costs nothing.
 _MODULES = {
