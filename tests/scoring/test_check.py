@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from traced_scene import FLOOR, ROOM, Ball, Card, X, Y, Z, camera_at, rays_of, write_traced_scene
 
-from charge.data.images import encode_png
 from charge.data.modalities import MODALITIES, modality_path, write_modality
+from charge.data.png import encode_png
 from charge.report.check_text import format_check
 from charge.scoring.check import check_scene
 

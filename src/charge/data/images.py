@@ -1,38 +1,18 @@
-"""The one reader of picture files (PNG, WebP, JPEG), and the PNG writer."""
+"""The one reader of picture files (PNG, WebP, JPEG)."""
 
 import os
-import struct
 import warnings
 from pathlib import Path
 from typing import BinaryIO
 
-import imagecodecs
 import numpy as np
 
 from charge.data.files import open_bounded
 from charge.data.limits import MAX_IMAGE_BYTES, check_image_size, damaged, too_large
+from charge.data.png import PNG_HEADER_BYTES, decode_png, png_size
 from charge.errors import ChargeError
 
 Colour = tuple[int, int, int]  # 8-bit RGB
-
-_PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
-_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
-_PNG_HEADER_BYTES = len(_PNG_START) + 8
-
-
-def encode_png(pixels: np.ndarray) -> bytes:
-    # On rendered frames, run-length matching is both smaller and several times faster than zlib's default.
-    png = imagecodecs.PNG
-    return bytes(
-        imagecodecs.png_encode(np.ascontiguousarray(pixels), strategy=png.STRATEGY.RLE, filter=png.FILTER.UP)
-    )
-
-
-def png_is_whole(file: BinaryIO) -> bool:
-    if _png_size(file.read(_PNG_HEADER_BYTES)) is None:
-        return False
-    file.seek(-len(_PNG_END), os.SEEK_END)
-    return file.read() == _PNG_END
 
 
 def read_picture(path: Path) -> tuple[np.ndarray, str | None]:
@@ -41,16 +21,16 @@ def read_picture(path: Path) -> tuple[np.ndarray, str | None]:
     The content decides the format, whatever the suffix. Palettes and 1-bit images come expanded.
     """
     with open_bounded(path, MAX_IMAGE_BYTES) as file:
-        header = file.read(_PNG_HEADER_BYTES)
+        header = file.read(PNG_HEADER_BYTES)
         file.seek(0)
-        if (size := _png_size(header)) is None:
+        if (size := png_size(header)) is None:
             return _decode_with_pillow(path, file)
         check_image_size(path, *size)
         data = file.read()
     try:
-        return imagecodecs.png_decode(data), None
-    except (imagecodecs.PngError, ValueError) as error:
-        raise damaged(path, "the PNG does not decode" if data.endswith(_PNG_END) else "no PNG end") from error
+        return decode_png(data), None
+    except ValueError as error:
+        raise damaged(path, error) from error
 
 
 def is_translucent(pixels: np.ndarray) -> bool:
@@ -110,12 +90,6 @@ def read_ids(path: Path) -> np.ndarray:
     if ids.ndim != 2:
         raise ChargeError(f"{path} is in colour. Save object ids as a one-channel 16-bit PNG.")
     return ids.astype(np.uint16, copy=False)
-
-
-def _png_size(header: bytes) -> tuple[int, int] | None:
-    if len(header) < _PNG_HEADER_BYTES or not header.startswith(_PNG_START):
-        return None
-    return struct.unpack_from(">II", header, len(_PNG_START))
 
 
 def _decode_with_pillow(path: Path, file: BinaryIO) -> tuple[np.ndarray, str | None]:

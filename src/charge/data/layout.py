@@ -34,6 +34,7 @@ IMPORTED_TASK = "default"  # the one task of another data set
 TASKS = RELEASE_TASKS | {
     IMPORTED_TASK: TaskFiles("Imported", "transforms_train.json", "transforms_test.json")
 }
+SETUPS = list(dict.fromkeys(files.setup for files in TASKS.values()))
 
 
 def frame_name(frame_id: int) -> str:

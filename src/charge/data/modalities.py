@@ -9,8 +9,9 @@ import numpy as np
 
 from charge.data.exr import encode_exr, exr_is_whole, read_exr
 from charge.data.files import write_atomically
-from charge.data.images import encode_png, png_is_whole, read_ids, read_mask, read_picture, read_rgb
+from charge.data.images import read_ids, read_mask, read_picture, read_rgb
 from charge.data.npy import encode_npy, npy_is_whole, read_npy
+from charge.data.png import encode_png, png_is_whole
 from charge.errors import ChargeError
 from charge.runtime.parallel import map_threaded
 

@@ -1,13 +1,18 @@
 """Scenes' statistics as tables for the terminal."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from charge.data.layout import IMPORTED_TASK, TASKS
+from charge.data.layout import IMPORTED_TASK, SETUPS, TASKS
 from charge.data.scene import Scene
 from charge.report.table import format_table
-from charge.scoring.info import SETUPS, Content, Info, SceneInfo
+
+if TYPE_CHECKING:  # `charge import` need not load the metrics.
+    from charge.scoring.info import Content, Info, SceneInfo
 
 _MOST_SIZES = 3
 _FLOW_BANDS_PX = (0, 0.25, 1, 4, 16, 64)  # each is an edge of the histogram

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from charge.data.files import write_atomically
-from charge.data.images import encode_png
+from charge.data.png import encode_png
 from charge.report.pictures import Tile
 
 _TILE_WIDTH_PX, _CAPTION_PX, _GAP_PX = 384, 28, 4

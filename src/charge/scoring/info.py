@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from charge.data.layout import TASKS
+from charge.data.layout import SETUPS
 from charge.data.manifest import MANIFEST_NAME, Origin
 from charge.data.modalities import ALL_MODALITIES, MODALITIES
 from charge.data.scene import Scene, open_scene
@@ -20,8 +20,6 @@ from charge.runtime.progress import progress
 from charge.scoring.inventory import Inventory
 from charge.scoring.task_info import TaskInfo, describe_task, speed_m_s
 from charge.scoring.truth import refuse_zero_one_masks
-
-SETUPS = list(dict.fromkeys(files.setup for files in TASKS.values()))
 
 
 class Content(msgspec.Struct, kw_only=True):

@@ -8,8 +8,8 @@ import msgspec
 from charge.convert.exporting.job import Content
 from charge.data.export_index import INDEX_NAME, ExportIndex, read_index
 from charge.data.files import visible_entries, write_atomically, write_json
-from charge.data.images import encode_png
 from charge.data.modalities import is_whole
+from charge.data.png import encode_png
 from charge.data.view import View
 from charge.errors import ChargeError, OtherSettingsError
 from charge.runtime.parallel import map_threaded

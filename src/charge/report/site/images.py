@@ -7,7 +7,7 @@ import imagecodecs
 import numpy as np
 from matplotlib import colormaps
 
-from charge.data.images import encode_png
+from charge.data.png import encode_png
 from charge.report.site.folder import Folder
 
 FULL_SCALE_LEVELS = 64  # the same for every method and view, so that maps can be compared

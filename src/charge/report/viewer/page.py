@@ -10,7 +10,7 @@ import numpy as np
 import viser
 from viser._messages import RunJavascriptMessage
 
-from charge.data.images import encode_png
+from charge.data.png import encode_png
 
 _MOST_IN_FLIGHT = 6  # pictures
 _PATIENCE_S = 60

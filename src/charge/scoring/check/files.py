@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from charge.data.layout import TASKS
+from charge.data.layout import SETUPS, TASKS
 from charge.data.modalities import ALL_MODALITIES
 from charge.data.scene import Scene, Task
 from charge.data.view import View
@@ -55,8 +55,7 @@ def expected_modalities(scene: Scene, inventory: Inventory) -> list[set[str]]:
 
 def unlisted_images(scene: Scene, inventory: Inventory) -> list[Path]:
     listed = {view.path() for view in inventory.views}
-    setups = {files.setup for files in TASKS.values()}
-    stored = (path for setup in setups for path in (scene.root.absolute() / setup).glob("*/frame_*[0-9].png"))
+    stored = (path for setup in SETUPS for path in (scene.root.absolute() / setup).glob("*/frame_*[0-9].png"))
     return sorted(path for path in stored if path not in listed)
 
 

@@ -10,7 +10,7 @@ from charge.convert.exporting import requirements
 from charge.convert.exporting.job import Content, Job, Plan, by_camera, python_command
 from charge.convert.exporting.nerfies_files import camera_json
 from charge.data.export_index import Output
-from charge.data.images import encode_png
+from charge.data.png import encode_png
 from charge.data.view import View
 
 _FIT_CONFIG = "profile/iphone/iphone_fit.yaml"
