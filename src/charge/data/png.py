@@ -69,10 +69,10 @@ def _uncompressed(data: bytes) -> bytes | None:
     return b"".join([data[:_SECOND_CHUNK_AT], length, b"IDAT", stored, checksum.to_bytes(4, "big"), _END])
 
 
-def _chunks(data: bytes) -> Iterator[tuple[memoryview, int]]:
+def _chunks(data: bytes) -> Iterator[tuple[bytes, int]]:
     """Each later chunk's name and content, and the checksum that the file states for them."""
-    at, whole = _SECOND_CHUNK_AT, memoryview(data)
+    at = _SECOND_CHUNK_AT
     while at + 12 <= len(data):
-        end = at + 8 + int.from_bytes(whole[at : at + 4], "big")
-        yield whole[at + 4 : end], int.from_bytes(whole[end : end + 4], "big")
+        end = at + 8 + int.from_bytes(data[at : at + 4], "big")
+        yield data[at + 4 : end], int.from_bytes(data[end : end + 4], "big")
         at = end + 4

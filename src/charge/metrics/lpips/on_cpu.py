@@ -18,7 +18,7 @@ from charge.runtime.parallel import usable_cores
 _TILES_A_STEP, _FEWEST_TILES_A_THREAD = 128, 24
 _INPUT_ROWS_A_STEP = 2
 # Comparisons run at once while their images are together no wider than this. A column takes 27 kB.
-_COLUMNS_A_CORE, _FEWEST_COLUMNS = 2048, 8 * 2048
+_COLUMNS_A_CORE, _FEWEST_COLUMNS = 1024, 8 * 2048
 
 
 class _Filters(NamedTuple):
