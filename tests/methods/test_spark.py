@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from painted_scene import ROLLING, write_painted_scene
+from scipy.spatial.transform import Rotation
 from traced_scene import camera_at
 
 import charge
@@ -14,10 +15,12 @@ from charge.methods.settings import resolve_settings
 from charge.methods.spark import lives, rivals
 from charge.methods.spark.backdrop import guessed_colours
 from charge.methods.spark.depth import Sweep, on_every_pixel
+from charge.methods.spark.guesses import along_lines_of_sight, still_shares
 from charge.methods.spark.method import Spark
 from charge.methods.spark.sweep import path_sums
 from charge.splat.initial.matching import Matcher
 from charge.splat.parameters import Cloud
+from charge.splat.trainer import new_model
 
 
 def fitted(scene, setup="dense", **settings):
@@ -58,6 +61,47 @@ def test_a_moving_gaussian_follows_its_velocity_and_fades():
     moved, presence = lives.at_frame(rows | {"log_lifetimes": torch.tensor([2.0]).log()}, 4)
     assert moved["positions"][0].tolist() == pytest.approx([1.3, 2, 2.4])
     assert presence.item() == pytest.approx(np.exp(-0.5 * 1.5**2))
+
+
+def test_a_flock_shares_the_gradient_of_its_velocity():
+    numbers = lives.flocks(np.array([0, 0, 0, 1]), np.array([[2, 0, 0], [2, 0, 1], [2, 0, 0], [2, 0, 0]]))
+    own, copies = (torch.zeros(4, 3, requires_grad=True) for _ in range(2))
+    rows = lives.flocking({"velocities": own, "flock_velocities": copies, "flocks": torch.tensor(numbers)})
+    (rows["velocities"][:, 0] @ torch.tensor([1.0, 2, 4, 8])).backward()
+    assert own.grad[:, 0].tolist() == [1, 2, 4, 8] and copies.grad[:, 0].tolist() == [5, 2, 5, 8]
+
+
+@given(st.tuples(*[st.integers(-9, 9)] * 3).filter(any))
+def test_the_third_axis_lies_on_the_line_of_sight(line):
+    w, *axis = along_lines_of_sight(np.array([line], float))[0]
+    np.testing.assert_allclose(np.cross(Rotation.from_quat([*axis, w]).apply([0, 0, 1]), line), 0, atol=1e-9)
+
+
+def test_a_moving_point_is_doubted_as_far_as_still_ones_share_its_colour():
+    red, grey, rng = [0.9, 0.1, 0.1], [0.5] * 3, np.random.default_rng(0)
+    shares = still_shares(np.array([red, red, red, grey]), np.array([grey] * 50), rng)
+    assert shares.tolist() == pytest.approx([0, 0, 0, 1 / (1 + 1 / 4)], abs=0.15)
+    assert still_shares(np.array([red]), np.empty((0, 3)), rng).tolist() == [0]
+
+
+@pytest.mark.parametrize(("fixture", "setup"), [("still_scene", "sparse"), ("video_scene", "mono")])
+def test_a_guessed_point_is_long_towards_its_camera_and_a_known_one_is_round(request, fixture, setup):
+    train = charge.open_scene(request.getfixturevalue(fixture)).task("dense").train
+    method = Spark(**resolve_settings(Spark, "quick", setup, {"device": "cpu", "depth_spread": 0.5}, 0))
+
+    def long_ones(side_inputs):
+        model = new_model(Spark.model_type, method, train.for_method(side_inputs), torch.device("cpu"))
+        gaussians = model.clip.in_world(model.gaussians(0))
+        parts = gaussians.means, gaussians.quaternions, gaussians.scales
+        return [part.detach()[gaussians.scales[:, 2] > gaussians.scales[:, 0]].numpy() for part in parts]
+
+    means, quaternions, scales = long_ones([])
+    axes = Rotation.from_quat(quaternions[:, [1, 2, 3, 0]]).apply([0, 0, 1])
+    lines = means - np.array([view.camera.position for view in train])[:, None]
+    cameras = np.linalg.norm(np.cross(lines, axes), axis=2).argmin(axis=0)
+    along = np.abs((lines[cameras, range(len(means))] * axes).sum(axis=1))
+    assert len(means) > 20 and np.median(scales[:, 2] / along) == pytest.approx(0.5, abs=0.01)
+    assert not len(long_ones(["depth"])[0])
 
 
 @given(st.sets(st.integers(0, 60), min_size=1), st.floats(-5, 65), st.integers(1, 17))
@@ -128,7 +172,8 @@ def test_each_rival_covers_the_scene_alone(still_scene):
     (model,) = fitted(still_scene, "sparse", steps=150).models
     view = charge.open_scene(still_scene).task("dense").train[1]
     with torch.no_grad():
-        drawn = [rivals.showing(*model.with_rivals(0), alone) for alone in (-1, 1)]
+        both, rows = model.with_rivals(0)
+        drawn = [rivals.showing(both, rows["rivals"], alone) for alone in (-1, 1)]
         images = [model.draw_finely(each, model.clip.camera(view.camera))[0].numpy() for each in drawn]
     assert not (drawn[0].opacities * drawn[1].opacities)[: len(model.cloud)].any()
     truth = view.rgb() / 255

@@ -8,7 +8,7 @@ from msgspec import Meta
 from charge.methods.spark.model import SparkModel
 from charge.methods.splatting import QUICK, Splatting
 from charge.splat.model import Model
-from charge.splat.settings import Count, Rate, Step, Weight
+from charge.splat.settings import Count, Rate, Share, Step, Weight
 
 _FIXED = "densify_from", "densify_until", "reset_every", "prune_size"
 _EITHER = {key: value for key, value in QUICK.items() if key not in _FIXED} | {
@@ -25,6 +25,9 @@ _SPARSE: dict[str, Any] = {
     "lifetime": 1.3,
     "dropout": 0.25,
     "opacity_weight": 0.08,
+    "depth_spread": 0.12,
+    "velocity_rate": 2e-4,
+    "flock_rate": 6e-4,
 }
 _MONO: dict[str, Any] = {
     "degree": 0,
@@ -37,10 +40,11 @@ _MONO: dict[str, Any] = {
     "lifetime_spread": 7.0,
     "lifetime_rate": 0.005,
     "dropout": 0.2,
-    "opacity_weight": 0.12,
+    "opacity_weight": 0.072,
     "initial_size": 0.6,
     "colour_rate": 0.005,
-    "velocity_rate": 6e-4,
+    "velocity_rate": 2e-4,
+    "flock_rate": 6e-4,
     "position_rate": 1e-3,
     "final_position_rate": 3e-4,
 }
@@ -61,7 +65,13 @@ class Spark(Splatting):
     lifetime_spread: Annotated[float, Meta(ge=1)] = 1.0  # times longer or shorter, at random
     peak_rate: Rate = 0.01
     lifetime_rate: Rate = 0.02
-    velocity_rate: Rate = 2e-4
+    velocity_rate: Rate = 1e-4
+    flock_rate: Rate = 4e-4  # of the velocity that neighbours share
+
+    # As shares of a point's distance: how unsure a guessed depth is, and on Mono how far a thing stands out.
+    depth_spread: Share = 0.05
+    thickness: Annotated[float, Meta(ge=0, le=0.5)] = 0.04
+    doubt_by_colour: bool = True
 
     growth_rounds: Step = 12
     growth: Weight = 0.15  # the most that a cloud gains in a round, as a share of itself
@@ -90,6 +100,7 @@ class Spark(Splatting):
             "degree": 1,
             "supersample": 2,
             "ssim_weight": 0.1,
+            "dropout": 0.08,
             "initial_points": 25_000,
             "max_gaussians": 30_000,
             "max_brief": 18_000,
@@ -112,7 +123,8 @@ class Spark(Splatting):
             "degree_every": 1000,
             "position_rate": 3e-4,
             "final_position_rate": 5e-6,
-            "velocity_rate": 6e-5,
+            "velocity_rate": 3e-5,
+            "flock_rate": 1.2e-4,
             "growth_rounds": 60,
             "growth": 0.05,
             "initial_points": 300_000,

@@ -10,6 +10,7 @@ import numpy as np
 from charge.data.view import View
 from charge.errors import NoDepthError
 from charge.methods.spark.depth import Sweep, on_every_pixel
+from charge.methods.spark.guesses import still_shares
 from charge.splat.initial.depth_maps import DepthMap
 from charge.splat.initial.fusion import fill_holes
 from charge.splat.initial.matching import Matcher
@@ -22,16 +23,26 @@ if TYPE_CHECKING:
 _WITNESSES = 8  # key frames that decide whether a pixel ever changes
 _KEYS_A_STRETCH = 16  # as many as one matching of a video has maps
 _FEWEST_SIZED = 8
+_USUAL_STILL_SHARE = 0.4  # at which a moving point is doubted as much as a still one
 
 
 @dataclass(frozen=True, eq=False)
 class Seeds(Points):
     lasting: np.ndarray  # (N,): it changes, though not about its own instant
     rivals: np.ndarray  # (N,): -1 or 1 for the two opinions on depth, or 0 for what has no rival
+    lines_of_sight: np.ndarray  # (N, 3), from its camera if its depth is a guess, and otherwise zero
+    doubts: np.ndarray  # (N,): how much the penalty on opacity weighs for it
 
     @classmethod
     def of(cls, points: Points, rival: int = 0) -> "Seeds":
-        return cls(**vars(points), lasting=np.zeros(len(points), bool), rivals=np.full(len(points), rival))
+        count = len(points)
+        return cls(
+            **vars(points),
+            lasting=np.zeros(count, bool),
+            rivals=np.full(count, rival),
+            lines_of_sight=np.zeros((count, 3)),
+            doubts=np.ones(count),
+        )
 
     @property
     def is_brief(self) -> np.ndarray:
@@ -54,7 +65,8 @@ def seed_points(views: Sequence[View], settings: "Spark", keys_s: Sequence[float
     if views[0].background is not None:
         return Seeds.of(initial_points(views, settings.initial_points, keys_s, settings.seed))
     if not matcher.has_several_cameras(keys_s[0]):
-        return Seeds.of(_from_video(views, settings, keys_s))
+        seeds = Seeds.of(_from_video(views, settings, keys_s))
+        return seeds if matcher.has_true_depth else _as_guesses(seeds, views, settings)
     rng = np.random.default_rng(settings.seed)
     parts = [
         seeds.select(np.sort(rng.permutation(np.flatnonzero(rows))[:most]))
@@ -86,6 +98,20 @@ def _from_video(views: Sequence[View], settings: "Spark", keys_s: Sequence[float
     return Points.joined(parts)
 
 
+def _as_guesses(seeds: Seeds, views: Sequence[View], settings: "Spark") -> Seeds:
+    """A video's moving points lie on a flat cut-out through the thing, whose surface is nearer than that."""
+    camera_at = {view.time: view.camera.position for view in views}
+    times_s, rows = np.unique(seeds.times_s, return_inverse=True)
+    lines = seeds.positions - np.array([camera_at[time_s] for time_s in times_s])[rows]
+    moving, rng = seeds.changing, np.random.default_rng(settings.seed)
+    shares = still_shares(seeds.colours[moving], seeds.colours[~moving], rng)
+    positions, doubts = seeds.positions.copy(), seeds.doubts.copy()
+    positions[moving] -= settings.thickness * (1 - 2 * shares[:, None]).clip(0) * lines[moving]
+    if settings.doubt_by_colour:
+        doubts[moving] = (shares / _USUAL_STILL_SHARE) ** 2
+    return replace(seeds, positions=positions, lines_of_sight=lines, doubts=doubts)
+
+
 def _of_each_key(matcher: Matcher, keys_s: Sequence[float], with_rival: bool) -> Iterator[Seeds]:
     first_s, *others_s = keys_s
     ordered_s = sorted(keys_s)
@@ -100,13 +126,16 @@ def _of_each_key(matcher: Matcher, keys_s: Sequence[float], with_rival: bool) ->
     sky_z, stage = sky_depth_z(matched), Stage.of(matched)
 
     def whole(maps: Sequence[DepthMap], now: Sequence[np.ndarray], rival: int) -> Seeds:
-        both = [
-            replace(own, changing=np.dstack([own.changing, mask]))
-            for own, mask in zip(maps, now, strict=True)
+        # Fusing hands each point its pixel's `changing`, however many channels that has.
+        marked = [
+            replace(own, changing=np.dstack([own.changing, mask, np.where(own.trusted, 0, number)]))
+            for number, (own, mask) in enumerate(zip(maps, now, strict=True), 1)
         ]
-        seeds = Seeds.of(fused(both, sky_z), rival)
-        ever, just_now = seeds.changing.T
-        return replace(seeds, changing=ever, lasting=ever & ~just_now)
+        seeds = Seeds.of(fused(marked, sky_z), rival)
+        (ever, just_now, guessed), numbers = seeds.changing.T > 0, seeds.changing[:, 2]
+        cameras = np.array([own.picture.camera.position for own in maps])[numbers - 1]
+        lines = (seeds.positions - cameras) * guessed[:, None]
+        return replace(seeds, changing=ever, lasting=ever & ~just_now, lines_of_sight=lines)
 
     def changed(maps: Sequence[DepthMap], rival: int) -> Seeds:
         return Seeds.of(

@@ -41,9 +41,8 @@ class Points:
 
     def extended(self, plain: "Points") -> Self:
         """With more points, which are zero in any column that a subclass adds."""
-        columns = vars(self).items()
-        added = {name: getattr(plain, name, np.zeros(len(plain), own.dtype)) for name, own in columns}
-        return self.joined([self, type(self)(**added)])
+        zeros = {name: np.zeros((len(plain), *own.shape[1:]), own.dtype) for name, own in vars(self).items()}
+        return self.joined([self, type(self)(**zeros | vars(plain))])
 
     @property
     def is_seen(self) -> np.ndarray:
