@@ -26,6 +26,7 @@ _SPARSE: dict[str, Any] = {
     "dropout": 0.25,
     "opacity_weight": 0.08,
     "depth_spread": 0.12,
+    "few_cameras": 3,
     "velocity_rate": 2e-4,
     "flock_rate": 6e-4,
 }
@@ -80,6 +81,9 @@ class Spark(Splatting):
     disagreement_weight: Weight = 4.0
     dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.0
     opacity_weight: Weight = 0.005
+    few_cameras: Step = (
+        0  # With more than this, those two and `depth_spread` fall in proportion. 0 for never.
+    )
     supersample: Annotated[int, Meta(ge=1, le=4)] = 1
 
     # These settings of other methods would do nothing here, and so cannot be given.

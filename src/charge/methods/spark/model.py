@@ -58,12 +58,15 @@ class SparkModel(Model["Spark"]):
 
     def initialise(self, points: Points, views: Sequence[View]) -> None:
         assert isinstance(points, Seeds)
-        groups = points.sizing_groups(self.settings.keys_alive)
+        s = self.settings
+        caution = min(s.few_cameras * self.clip.frames / len(views), 1) if s.few_cameras else 1
+        self.shared.tensors["caution"] = self.tensor(caution)
+        groups = points.sizing_groups(s.keys_alive)
         sized = [self.initial_rows(points.select(groups == group)) for group in np.unique(groups)]
         seeds = points.select(np.argsort(groups, kind="stable"))
         rows = {name: torch.cat([part[name] for part in sized]) for name in sized[0]}
         rows |= {"rivals": self.tensor(seeds.rivals), "doubts": self.tensor(seeds.doubts)}
-        self._stretch(rows, self.settings.depth_spread / self.clip.extent * seeds.lines_of_sight)
+        self._stretch(rows, caution * s.depth_spread / self.clip.extent * seeds.lines_of_sight)
 
         def chosen(mask: np.ndarray, trained: bool = True) -> dict[str, Tensor]:
             at = torch.from_numpy(mask).to(self.device)
@@ -150,16 +153,15 @@ class SparkModel(Model["Spark"]):
         disagreement: Tensor | float = 0.0
         both, rows = self.with_rivals(frame.time)
         shown = dropped = rivals.showing(both, rows["rivals"], alone) if s.rivals else both
-        if s.dropout:
-            kept = self.rng("dropout").random(len(shown.opacities), np.float32) >= s.dropout
-            dropped = replace(
-                shown, opacities=shown.opacities * self.tensor(kept / np.float32(1 - s.dropout))
-            )
+        caution = self.shared["caution"].item()
+        if dropout := caution * s.dropout:
+            kept = self.rng("dropout").random(len(shown.opacities), np.float32) >= dropout
+            dropped = replace(shown, opacities=shown.opacities * self.tensor(kept / np.float32(1 - dropout)))
         if s.rivals and s.disagreement_weight and not alone and self.step > _DISAGREEING_FROM * s.steps:
             unseen = rivals.unseen_camera(frame.camera, both.means, self.rng("camera"))
             one, other = (rivals.showing(both, rows["rivals"], rival) for rival in (-1, 1))
             disagreement = mse_loss(self.draw_finely(one, unseen)[0], self.draw_finely(other, unseen)[0])
-        doubted = (shown.opacities * rows["doubts"]).mean()
+        doubted = caution * (shown.opacities * rows["doubts"]).mean()
         return _Drawn(frame, *self.draw_finely(dropped, frame.camera, background), doubted, disagreement)
 
     def penalty(self, drawn: Sequence[Drawn]) -> Tensor:
