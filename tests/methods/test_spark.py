@@ -195,6 +195,19 @@ def test_paths_carry_a_depth_across_what_says_nothing():
     assert (path_sums(costs, np.zeros((5, 9, 3), np.float32)).argmin(axis=2) == 7).all()
 
 
+def test_more_cameras_weaken_the_priors_in_proportion(still_scene):
+    train = charge.open_scene(still_scene).task("dense").train
+
+    def penalty(few_cameras):
+        settings = {"device": "cpu", "few_cameras": few_cameras}
+        method = Spark(**resolve_settings(Spark, "quick", "sparse", settings, 0))
+        model = new_model(Spark.model_type, method, train.for_method(), torch.device("cpu"))
+        frame = SimpleNamespace(camera=model.clip.camera(train[0].camera), time=0)
+        return model.penalty([model.draw_to_train(frame, None)]).item()
+
+    assert penalty(1) == pytest.approx(penalty(0) / len(train)) and penalty(99) == penalty(0) > 0
+
+
 def test_a_video_is_learnt(video_scene):
     task = charge.open_scene(video_scene).task("dense")
     method = fitted(video_scene, "mono", steps=250)

@@ -27,7 +27,6 @@ _SPARSE: dict[str, Any] = {
     "opacity_weight": 0.08,
     "depth_spread": 0.12,
     "few_cameras": 3,
-    "velocity_rate": 2e-4,
     "flock_rate": 6e-4,
 }
 _MONO: dict[str, Any] = {
@@ -44,7 +43,6 @@ _MONO: dict[str, Any] = {
     "opacity_weight": 0.072,
     "initial_size": 0.6,
     "colour_rate": 0.005,
-    "velocity_rate": 2e-4,
     "flock_rate": 6e-4,
     "position_rate": 1e-3,
     "final_position_rate": 3e-4,
@@ -66,7 +64,7 @@ class Spark(Splatting):
     lifetime_spread: Annotated[float, Meta(ge=1)] = 1.0  # times longer or shorter, at random
     peak_rate: Rate = 0.01
     lifetime_rate: Rate = 0.02
-    velocity_rate: Rate = 1e-4
+    velocity_rate: Rate = 2e-4
     flock_rate: Rate = 4e-4  # of the velocity that neighbours share
 
     # As shares of a point's distance: how unsure a guessed depth is, and on Mono how far a thing stands out.
@@ -104,7 +102,7 @@ class Spark(Splatting):
             "degree": 1,
             "supersample": 2,
             "ssim_weight": 0.1,
-            "dropout": 0.08,
+            "dropout": 0.05,
             "initial_points": 25_000,
             "max_gaussians": 30_000,
             "max_brief": 18_000,
@@ -127,7 +125,7 @@ class Spark(Splatting):
             "degree_every": 1000,
             "position_rate": 3e-4,
             "final_position_rate": 5e-6,
-            "velocity_rate": 3e-5,
+            "velocity_rate": 6e-5,
             "flock_rate": 1.2e-4,
             "growth_rounds": 60,
             "growth": 0.05,

@@ -124,11 +124,13 @@ def _of_each_key(matcher: Matcher, keys_s: Sequence[float], with_rival: bool) ->
     matched = matcher.instant(first_s, [*witnesses_s, *beside(first_s)], whole=True)
     changes_now = [matcher.changes(own.picture.view, beside(first_s)) for own in matched]
     sky_z, stage = sky_depth_z(matched), Stage.of(matched)
+    sweep = Sweep.of(matched) if with_rival else None
+    ground = sweep.stage if sweep else stage
 
     def whole(maps: Sequence[DepthMap], now: Sequence[np.ndarray], rival: int) -> Seeds:
         # Fusing hands each point its pixel's `changing`, however many channels that has.
         marked = [
-            replace(own, changing=np.dstack([own.changing, mask, np.where(own.trusted, 0, number)]))
+            replace(own, changing=np.dstack([own.changing, mask, number * _is_guessed(own, ground)]))
             for number, (own, mask) in enumerate(zip(maps, now, strict=True), 1)
         ]
         seeds = Seeds.of(fused(marked, sky_z), rival)
@@ -143,8 +145,7 @@ def _of_each_key(matcher: Matcher, keys_s: Sequence[float], with_rival: bool) ->
         )
 
     yield whole([fill_holes(own, stage) for own in matched], changes_now, int(with_rival))
-    if with_rival:
-        sweep = Sweep.of(matched)
+    if sweep:
         swept = sweep.completed(sweep.completed([on_every_pixel(own) for own in matched]))
         nows = [
             on_every_pixel(replace(own, changing=now)) for own, now in zip(matched, changes_now, strict=True)
@@ -156,12 +157,19 @@ def _of_each_key(matcher: Matcher, keys_s: Sequence[float], with_rival: bool) ->
     for time_s in others_s:
         maps = matcher.instant(time_s, [first_s, *beside(time_s)], whole=False)
         yield changed(maps, int(with_rival))
-        if with_rival:
+        if sweep:
             fine = [
                 _with_unchanged(own, earlier.get(own.picture.view.camera_name))
                 for own in map(on_every_pixel, maps)
             ]
             yield changed(sweep.completed(fine), -1)
+
+
+def _is_guessed(own: DepthMap, stage: Stage) -> np.ndarray:
+    """Where no other camera confirms the depth. Ground that never changes needs none to."""
+    camera = own.picture.camera
+    ground = stage.ground(camera, own.picture.on_grid(camera.pixel_centres()))
+    return ~own.trusted & (own.changing | (np.abs(own.inverse_depth - ground) > own.tolerance))
 
 
 def _no_nearer_than_beside(own: DepthMap, stage: Stage) -> DepthMap:
