@@ -79,9 +79,8 @@ class Spark(Splatting):
     disagreement_weight: Weight = 4.0
     dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.0
     opacity_weight: Weight = 0.005
-    few_cameras: Step = (
-        0  # With more than this, those two and `depth_spread` fall in proportion. 0 for never.
-    )
+    # With more cameras than this, those two and `depth_spread` fall in proportion. 0 for never.
+    few_cameras: Step = 0
     supersample: Annotated[int, Meta(ge=1, le=4)] = 1
 
     # These settings of other methods would do nothing here, and so cannot be given.
