@@ -85,7 +85,7 @@ class SparkModel(Model["Spark"]):
 
     @torch.no_grad()
     def _stretch(self, rows: dict[str, Tensor], spreads: np.ndarray) -> None:
-        (at,) = spreads.any(axis=1).nonzero()
+        at = np.flatnonzero(spreads.any(axis=1))
         lengths = self.tensor(np.log(np.linalg.norm(spreads[at], axis=1)))
         rows["quaternions"][at] = self.tensor(along_lines_of_sight(spreads[at]))
         rows["log_scales"][at, 2] = rows["log_scales"][at, 2].maximum(lengths)
