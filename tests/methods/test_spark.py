@@ -87,7 +87,8 @@ def test_a_moving_point_is_doubted_as_far_as_still_ones_share_its_colour():
 @pytest.mark.parametrize(("fixture", "setup"), [("still_scene", "sparse"), ("video_scene", "mono")])
 def test_a_guessed_point_is_long_towards_its_camera_and_a_known_one_is_round(request, fixture, setup):
     train = charge.open_scene(request.getfixturevalue(fixture)).task("dense").train
-    method = Spark(**resolve_settings(Spark, "quick", setup, {"device": "cpu", "depth_spread": 0.5}, 0))
+    settings = {"device": "cpu", "depth_spread": 0.5, "few_cameras": 0}
+    method = Spark(**resolve_settings(Spark, "quick", setup, settings, 0))
 
     def long_ones(side_inputs):
         model = new_model(Spark.model_type, method, train.for_method(side_inputs), torch.device("cpu"))
