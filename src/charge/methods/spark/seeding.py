@@ -167,8 +167,7 @@ def _of_each_key(matcher: Matcher, keys_s: Sequence[float], with_rival: bool) ->
 
 def _is_guessed(own: DepthMap, stage: Stage) -> np.ndarray:
     """Where no other camera confirms the depth. Ground that never changes needs none to."""
-    camera = own.picture.camera
-    ground = stage.ground(camera, own.picture.on_grid(camera.pixel_centres()))
+    ground = stage.ground_on_grid(own.picture)
     return ~own.trusted & (own.changing | (np.abs(own.inverse_depth - ground) > own.tolerance))
 
 

@@ -39,7 +39,7 @@ def fill_holes(own: DepthMap, stage: Stage, repaint: np.ndarray | bool = False) 
         between = own.trusted.cumsum(axis=1).astype(bool) & own.trusted[:, ::-1].cumsum(axis=1)[
             :, ::-1
         ].astype(bool)
-        ground = stage.ground(own.picture.camera, own.picture.on_grid(own.picture.camera.pixel_centres()))
+        ground = stage.ground_on_grid(own.picture)
         inverse_depth = np.where(between, inverse_depth, np.minimum(inverse_depth, ground))
     return replace(own, inverse_depth=inverse_depth, colours=colours)
 

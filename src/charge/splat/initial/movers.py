@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from charge.geometry.camera import WORLD_UP, Camera
 from charge.metrics.statistics import look_at_point
-from charge.splat.initial.depth_maps import DepthMap
+from charge.splat.initial.depth_maps import DepthMap, Picture
 
 _MAX_AIM_ERROR = 0.05  # of the image's width
 _FOCUS_RANGE = 0.85, 1.1  # where things may stand, in distances of the focus
@@ -38,9 +38,12 @@ class Stage:
             return np.zeros(pixels.shape[:-1])
         return (_rays(camera, pixels)[..., 2] / (self.ground_z - camera.position[2])).clip(0)
 
+    def ground_on_grid(self, picture: Picture) -> np.ndarray:
+        return self.ground(picture.camera, picture.on_grid(picture.camera.pixel_centres()))
+
     def levelled(self, own: DepthMap) -> np.ndarray:
         """Its inverse depth, with the ground made flat. A short baseline leaves it rough."""
-        ground = self.ground(own.picture.camera, own.picture.on_grid(own.picture.camera.pixel_centres()))
+        ground = self.ground_on_grid(own.picture)
         return np.where(
             (ground > 0) & (np.abs(own.inverse_depth - ground) < 0.4 * own.tolerance),
             ground,
