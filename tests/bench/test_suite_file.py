@@ -132,7 +132,7 @@ def test_the_tables_that_spare_the_plan_an_import_agree_with_their_sources():
     for name, schedule in costs.PAPER_SCHEDULES.items():
         method, _, kind = name.partition("/")
         settings = resolve_settings(find_method(method), "paper", kind or "dense", {}, 0)
-        assert (settings["steps"], settings.get("batch", 1)) == schedule, name
+        assert (settings["steps"], settings.get("batch", find_method(method).batch)) == schedule, name
     assert find_method("stg").chunk_frames == costs.STG_CHUNK_FRAMES
 
 
